@@ -1,0 +1,99 @@
+// What each server offers, under the names that clients see.
+import type { PinKind } from '../config/settings.js';
+import type { GatewayError } from '../protocol/errors.js';
+import type { HeaderParam } from '../protocol/headers.js';
+import type { JsonObject } from '../protocol/json.js';
+import type { ListKind, UpstreamStatus } from '../upstream/upstream.js';
+
+/** What one caller may see. */
+export interface View {
+  agent: string;
+  workspace: string;
+  /** The server of `/mcp/<serverId>`, on which nothing is renamed. Absent: all of the workspace's. */
+  only?: string;
+  /** Whether client and workspace agree on MCP Apps. */
+  apps: boolean;
+}
+
+/** Also the key of the list in its result. */
+export type Collection = 'tools' | 'prompts' | 'resources' | 'resourceTemplates';
+
+export interface Target {
+  server: string;
+  /** The server's own name or URI. */
+  name: string;
+  /** `serverId__name`, as policy, pins and the ledger know it. */
+  canonical: string;
+}
+
+export interface Listed extends Target {
+  /** As clients see it. Shared and never changed, so it can key a WeakMap. */
+  definition: JsonObject;
+}
+
+export interface Tool extends Listed {
+  headerParams: HeaderParam[];
+  /** Why these arguments may not be sent: `invalid_arguments` or `tool_schema_invalid`. */
+  check(args: JsonObject): GatewayError | undefined;
+}
+
+/** `agent` is set if only that agent's list changed. */
+export type CatalogChange = { server: string; kind: ListKind; agent?: string };
+
+/** The `find` methods reject with `unknown_name`, `resource_not_found`, or the server's own failure if it has never been listed. */
+export interface Catalog {
+  /** The approved definitions, merged in a stable order, and for how long they may be reused. */
+  list(collection: Collection, view: View): Promise<{ items: readonly Listed[]; ttlMs: number }>;
+  /** The merged server capabilities, `extensions` included, and instructions. */
+  describe(view: View): Promise<{ capabilities: JsonObject; instructions?: string; ttlMs: number }>;
+  /** Waits for any check of the pins that is due, so that `objection` is then current. */
+  findTool(name: string, view: View): Promise<Tool>;
+  /** From what is already known, with no upstream work. */
+  peekTool(name: string, view: View): Tool | undefined;
+  findPrompt(name: string, view: View): Promise<Target>;
+  /** Also takes a URI template. */
+  findResource(uri: string, view: View): Promise<Target>;
+  /** `MCP_SERVER_QUARANTINED`, while the server is. */
+  objection(server: string): GatewayError | undefined;
+  /** What the server last said it can do. */
+  capabilitiesOf(server: string): JsonObject;
+  exposeUri(server: string, uri: string, view: View): string;
+  /** Maps every URI in the result of a tool call, a prompt or a read. The result itself, if there is none. */
+  exposeResult(server: string, result: JsonObject, view: View): JsonObject;
+  onChange(listener: (change: CatalogChange) => void): void;
+  /** Resolves once every server's first sync has ended or timed out. */
+  ready(): Promise<void>;
+
+  report(server: string): ServerReport;
+  /** Repeats the handshake and every list, now. A failure shows in the report. */
+  sync(server: string): Promise<ServerReport>;
+  diff(server: string): ServerDiff;
+  /** Makes what was found the pins. Rejects with `approval_stale` unless `digest` is still that of the server's diff. */
+  approve(server: string, digest: string, operator: string): Promise<void>;
+  close(): Promise<void>;
+}
+
+export type ServerReport = UpstreamStatus & {
+  id: string;
+  serverInfo?: JsonObject;
+  state: 'unsynced' | 'approved' | 'quarantined' | 'changed';
+  quarantinedAt?: string;
+  syncedAt?: string;
+  tools: { name: string; canonical: string; listedAs: string; description?: string; withheld?: string }[];
+  /** What an operator should know: tools left out, schemas that will not compile, names that clients refuse… */
+  problems: string[];
+};
+
+export type ServerDiff = { server: string; digest: string; changes: PinChange[]; notes: string[] };
+
+export type PinChange = {
+  event: string;
+  pin: PinKind;
+  /** Such as `tool echo`, `instructions` or `TLS key`. */
+  subject: string;
+  /** Indented JSON or plain text, as it came. Null where it did not exist. */
+  approved: string | null;
+  found: string | null;
+  /** Whether this change stops calls to the server. */
+  blocking: boolean;
+};

@@ -1,0 +1,244 @@
+// Settings after reading, expansion and defaults. Durations are milliseconds; instants are epoch milliseconds.
+import type { Revision } from '../protocol/revisions.js';
+
+export interface Settings {
+  /** The file that these came from, if any. */
+  file?: string;
+  /** Changes when any setting does. No secret can be learned from it. */
+  digest: string;
+  /** What was odd in the file but no reason to refuse it. */
+  warnings: string[];
+
+  host: string;
+  port: number;
+  publicUrl?: string;
+  /** Host header names accepted beside loopback and `publicUrl`. */
+  allowedHosts: string[];
+  allowAnonymous: boolean;
+  cors: { origins: string[] };
+  /** PEM text, read from the files named. */
+  tls?: { cert: string; key: string; clientCa?: string; requireClientCert: boolean };
+  logLevel: string;
+
+  dataDir: string;
+  database?: string;
+  secret?: string;
+  /** Secrets rotated out. They verify and open; they sign and seal nothing new. */
+  previousSecrets: string[];
+
+  /** In the file's order, without disabled ones. */
+  servers: ReadonlyMap<string, ServerSettings>;
+  agents: ReadonlyMap<string, AgentSettings>;
+  operators: ReadonlyMap<string, OperatorSettings>;
+  /** Always holds `default`. */
+  workspaces: ReadonlyMap<string, WorkspaceSettings>;
+  oauth?: OAuthSettings;
+
+  caching: { maxTtl: number };
+  sseSunset: number;
+  idempotency: { retention: number };
+  alerts: { slackWebhookUrl?: string; slackSigningSecret?: string; teamsWebhookUrl?: string };
+  callbacks: { allow: string[]; secret?: string };
+  limits: Limits;
+}
+
+/** The settings in force. A reload replaces `current` whole, then calls the listeners. */
+export interface LiveSettings {
+  readonly current: Settings;
+  onChange(listener: (next: Settings, previous: Settings) => void): void;
+}
+
+export interface Limits {
+  requestBytes: number;
+  resultBytes: number;
+  nesting: number;
+  batch: number;
+  inputRounds: number;
+  /** How long a question may wait for its answer. */
+  inputTtl: number;
+  parkedCalls: number;
+  parkedCallsPerAgent: number;
+  calls: number;
+  callsPerAgent: number;
+  streams: number;
+  streamsPerAgent: number;
+  /** Resources and tasks that one stream or session may watch. */
+  subscriptions: number;
+  /** Upstream connections, processes included. */
+  connections: number;
+  connectionsPerAgent: number;
+  pendingReviews: number;
+  pendingReviewsPerAgent: number;
+  /** How long an unused connection or process is kept. */
+  idle: number;
+  sessionTtl: number;
+  /** How long calls in flight may take at shutdown. */
+  drain: number;
+}
+
+export type PinningMode = 'enforce' | 'observe' | 'off';
+export type PinKind = 'definitions' | 'identity' | 'program' | 'tls';
+
+export interface ServerSettings {
+  /** As the operator typed it. */
+  id: string;
+  /** Unique, and valid before `__` in a name. The id itself where that is. */
+  slug: string;
+  /** Unique, and valid at the start of a URI scheme. The id itself where that is. */
+  uriSlug: string;
+  transport: StdioTransport | HttpTransport;
+  revision: 'auto' | Revision;
+  prefix: boolean;
+  /** Absent: `agent` for a legacy server, `shared` for a modern one. */
+  isolation?: 'shared' | 'agent' | 'session';
+  timeout: number;
+  pinning: Record<PinKind, PinningMode>;
+  /** Keys and globs are the server's own tool names. */
+  tools: {
+    include: string[];
+    exclude: string[];
+    rename: Record<string, string>;
+    /** Tools whose arguments go unchecked, for a schema that will not compile. */
+    unchecked: string[];
+    /** Tools whose description changes by itself: the approved one is served, and a change raises nothing. */
+    keepDescription: string[];
+    /** Tool to the dotted paths of `structuredContent` to keep. */
+    trim: Record<string, string[]>;
+    /** Leaves `outputSchema` out of lists, for clients that refuse its dialect. */
+    omitOutputSchema: boolean;
+    /** Longer listed names are cut and given a stable hash suffix. */
+    maxNameLength?: number;
+  };
+}
+
+export interface StdioTransport {
+  type: 'stdio';
+  command: string;
+  args: string[];
+  env: Record<string, string>;
+  cwd?: string;
+}
+
+export interface HttpTransport {
+  /** `detect` tries Streamable HTTP, then the old SSE transport. */
+  type: 'streamable-http' | 'sse' | 'detect';
+  url: string;
+  headers: Record<string, string>;
+  /** PEM text of further certificate authorities to trust. */
+  ca?: string;
+  oauth?: UpstreamOAuth;
+}
+
+export interface UpstreamOAuth {
+  grant: 'client_credentials' | 'authorization_code';
+  /** With `agent`, each agent logs in for itself. */
+  login: 'shared' | 'agent';
+  clientId?: string;
+  clientSecret?: string;
+  /** A client ID metadata document, for authorization servers that take one. */
+  clientMetadataUrl?: string;
+  /** For `private_key_jwt`. PEM text. */
+  privateKey?: string;
+  algorithm?: string;
+  scopes: string[];
+  /** The loopback port of the login redirect; 0 picks one. */
+  redirectPort: number;
+}
+
+/** `calls` in each `per`, for all tools or for those matching the glob `tool`. */
+export interface Quota {
+  calls: number;
+  per: number;
+  tool?: string;
+}
+
+/** What a workspace sets for its agents, and an agent may override. */
+export interface AgentTerms {
+  selection: 'optional' | 'required';
+  verdicts: 'auto' | 'status';
+  minRevision?: Revision;
+  rateLimit: Quota[];
+  budget: Quota[];
+}
+
+export interface AgentSettings {
+  name: string;
+  /** Lowercase hex SHA-256 of each key. */
+  keyHashes: string[];
+  spiffeIds: string[];
+  workspace: string;
+  groups: string[];
+  /** The workspace's terms, with this agent's overrides applied. */
+  terms: AgentTerms;
+}
+
+export interface OperatorSettings {
+  name: string;
+  keyHashes: string[];
+  /** Absent: all of them. */
+  workspaces?: string[];
+  slackUserId?: string;
+  /** Agents that are this same person, whose calls this operator may therefore not approve. */
+  agents: string[];
+}
+
+export interface OAuthSettings {
+  issuer: string;
+  /** Absent: the gateway's own `/mcp` URL. */
+  audience?: string;
+  /** Absent: found through the issuer's metadata. */
+  jwksUrl?: string;
+  /** A token needs all of these. */
+  scopes: string[];
+  /** Names of the claims to read. */
+  claims: { groups: string; workspace?: string; roles: string };
+  /** The value in the roles claim that makes an operator. Absent: no token does. */
+  operatorRole?: string;
+  /** The client with which operators sign in to the console. */
+  console?: { clientId: string; clientSecret?: string };
+}
+
+export type Action = 'allow' | 'review' | 'deny';
+
+export interface RuleSettings {
+  /** Its own name, or else its place, such as `policy.rules[2]`. */
+  name: string;
+  /** Globs; the rule needs one of each list to match. */
+  tool: string[];
+  agent: string[];
+  when?: string;
+  action: Action;
+  reason?: string;
+  /** Shown as a refusal's `intent_category`. */
+  category?: string;
+  mode: 'enforce' | 'observe';
+}
+
+export interface ScanSettings {
+  pii: 'off' | 'flag' | 'redact' | 'deny';
+  injection: 'off' | 'flag' | 'deny';
+  /** The operator's own kinds of sensitive text: name to RE2 pattern. */
+  patterns: Record<string, string>;
+}
+
+export interface InputSettings {
+  elicitation: 'relay' | 'modern-only' | 'refuse';
+  sampling: 'refuse' | 'relay' | 'llm';
+  roots: 'refuse' | 'relay';
+  /** Present when `sampling` is `llm`. `url` is the API's base, such as `https://llm.example/v1`. */
+  llm?: { url: string; model: string; apiKey?: string; maxTokens: number; timeout: number };
+}
+
+export interface WorkspaceSettings {
+  name: string;
+  /** Server ids, in the order of `Settings.servers`. */
+  servers: string[];
+  mode: 'enforce' | 'observe';
+  terms: AgentTerms;
+  policy: { default: Action; rules: RuleSettings[] };
+  /** `keepArguments` is how long after a review ends its arguments are deleted. */
+  approvals: { ttl: number; hold: number; keepArguments: number };
+  scans: ScanSettings;
+  input: InputSettings;
+  extensions: string[];
+}

@@ -1,0 +1,40 @@
+import type { AgentTerms, WorkspaceSettings } from '../../config/settings.js';
+import type { JsonObject } from '../../protocol/json.js';
+
+export interface Agent {
+  /** A configured name, `anonymous`, or an OAuth issuer and subject in a form that no name can take. */
+  id: string;
+  workspace: WorkspaceSettings;
+  groups: readonly string[];
+  terms: AgentTerms;
+  /** When its token runs out, in epoch milliseconds. */
+  expiresAt?: number;
+}
+
+export interface Operator {
+  /** As the ledger names the operator. */
+  id: string;
+  /** Absent: all of them. */
+  workspaces?: readonly string[];
+  /** Agents that are this same person. */
+  agents: readonly string[];
+}
+
+/** What a request presents. */
+export interface Proof {
+  authorization?: string;
+  /** The SPIFFE id of a client certificate that TLS has verified. */
+  spiffeId?: string;
+}
+
+/** Both checks reject with `unauthenticated` or `forbidden`, with any `www-authenticate` challenge in `headers`. */
+export interface Identity {
+  /** Needs no promise for a key, a certificate or a token seen before. */
+  agent(proof: Proof): Agent | Promise<Agent>;
+  operator(proof: Proof): Promise<Operator>;
+  /** A configured agent, or `anonymous` where none is: for stdio, where launching the gateway is the proof. */
+  named(name?: string): Agent;
+  slackOperator(slackUserId: string): Operator | undefined;
+  /** The OAuth protected-resource metadata, if an issuer is configured. */
+  resourceMetadata(): JsonObject | undefined;
+}

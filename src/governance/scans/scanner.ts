@@ -1,0 +1,22 @@
+import type { Json } from '../../protocol/json.js';
+
+/** What a scan saw, without the text that it saw. */
+export type Finding = { scan: 'pii' | 'injection'; kind: string; count: number };
+
+export interface Scanned<T extends Json> {
+  /** Redacted where the settings say so; otherwise the very value that was given. */
+  value: T;
+  findings: Finding[];
+  /** The scan that refuses this value, if one does. */
+  deniedBy?: 'pii' | 'injection';
+}
+
+/** One workspace's content scans. */
+export interface Scanner {
+  /** Both scans, on arguments or on a user's answers. */
+  input<T extends Json>(value: T): Scanned<T>;
+  /** Both scans, on an MCP result or error. Binary content is skipped. */
+  output<T extends Json>(value: T): Scanned<T>;
+  /** The injection scan alone, on a definition or a question. */
+  prose<T extends Json>(value: T): Scanned<T>;
+}

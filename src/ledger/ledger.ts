@@ -1,0 +1,92 @@
+import type { JsonObject } from '../protocol/json.js';
+import type { Statement } from '../store/store.js';
+
+/** One thing that happened. Never the content of arguments or results, only their digests. */
+export interface LedgerEvent {
+  /** `proxy.verdict`, `upstream.outcome`, `PendingReview`, `MCP_SERVER_PIN_MISMATCH`… */
+  event: string;
+  /** `isthmus` for what the gateway does by itself. */
+  agent: string;
+  /** Absent for what belongs to no workspace, such as a server's quarantine. */
+  workspace?: string;
+  correlationId?: string;
+  method: string;
+  /** The row's `intent_category`. Absent: the event's name. */
+  category?: string;
+  authorized: boolean;
+  reasoning: string;
+  /** Joins `event` and `workspace` in the hashed `policy_decision`. Numbers must be safe integers. */
+  facts: JsonObject;
+}
+
+/** A row as the audit routes give it: Clavenar's `HashableEntryV1`, and what is kept beside it. */
+export type Entry = {
+  id: string;
+  timestamp: string;
+  agent_id: string;
+  method: string;
+  intent_category: string;
+  authorized: boolean;
+  reasoning: string;
+  policy_decision: JsonObject;
+  seq: number;
+  prev_hash: string;
+  entry_hash: string;
+  chain_version: 1;
+  correlation_id: string | null;
+};
+
+export interface AuditFilter {
+  correlationId?: string;
+  agent?: string;
+  /** Only rows of these workspaces. */
+  workspaces?: string[];
+  event?: string;
+  server?: string;
+  tool?: string;
+  authorized?: boolean;
+  /** Only verdicts that observe mode, or an observed rule, let through. With a name, only that rule's. */
+  wouldStop?: true | string;
+  /** Epoch milliseconds. */
+  since?: number;
+  until?: number;
+  /** Sequence numbers, both exclusive. */
+  after?: number;
+  before?: number;
+  order: 'oldest' | 'newest';
+  limit: number;
+  offset?: number;
+}
+
+export type Head = { seq: number; hash: string };
+export type SignedHead = Head & { signature: string; public_key: string };
+
+export interface Verification {
+  valid: boolean;
+  rowsChecked: number;
+  firstInvalidSeq: number | null;
+  /** What is wrong there, in words. */
+  problem?: string;
+  /** The last good row. */
+  head: Head;
+}
+
+export interface Ledger {
+  /** Resolves only once the row is durable, together with `alongside`. Rejects with `store_unavailable`. */
+  append(event: LedgerEvent, alongside?: Statement[]): Promise<void>;
+  /**
+   * Writes the row and the guards in one transaction, provided that each guard changes a row.
+   * Otherwise it writes none of them, and resolves to the first guard that changed nothing.
+   */
+  appendIf(guards: Statement[], event: LedgerEvent): Promise<Statement | undefined>;
+  query(filter: AuditFilter): Promise<Entry[]>;
+  count(filter: Omit<AuditFilter, 'order' | 'limit' | 'offset'>): Promise<number>;
+  head(): Promise<SignedHead>;
+  /** Streams the whole chain without stalling calls. Given a head kept elsewhere, it also finds a cut tail. */
+  verify(knownHead?: Head): Promise<Verification>;
+  /** JSON Lines that `verifyExport` checks with the public key alone. */
+  export(range: { since?: number; until?: number }): AsyncIterable<string>;
+  /** A consistent copy, taken while calls go on. */
+  backup(path: string): Promise<void>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,38 @@
+// The revisions that the gateway speaks, and everything that differs between them, as data.
+
+export const MODERN = '2026-07-28';
+export const NEWEST_LEGACY = '2025-11-25';
+/** What a request that names no revision is served as. */
+export const ASSUMED = '2025-03-26';
+/** Newest first. Revisions are dates, so they compare as text. */
+export const REVISIONS = [MODERN, NEWEST_LEGACY, '2025-06-18', ASSUMED, '2024-11-05'] as const;
+export type Revision = (typeof REVISIONS)[number];
+
+export interface Traits {
+  /** Whether arguments that fail their schema give a tool result marked as an error, or -32602. */
+  invalidArguments: 'result' | 'error';
+  contentTypes: readonly string[];
+  structuredContent: 'any' | 'object';
+  batches: boolean;
+  /** `rich` adds URL mode, titled and multi-select enums, and defaults on every type. */
+  elicitation: 'rich' | 'basic';
+}
+
+const ALL_CONTENT = ['text', 'image', 'resource', 'audio', 'resource_link'];
+
+// biome-ignore format: a table
+export const TRAITS: Record<Revision, Traits> = {
+  '2026-07-28': { invalidArguments: 'result', contentTypes: ALL_CONTENT,             structuredContent: 'any',    batches: false, elicitation: 'rich' },
+  '2025-11-25': { invalidArguments: 'result', contentTypes: ALL_CONTENT,             structuredContent: 'object', batches: false, elicitation: 'rich' },
+  '2025-06-18': { invalidArguments: 'error',  contentTypes: ALL_CONTENT,             structuredContent: 'object', batches: false, elicitation: 'basic' },
+  '2025-03-26': { invalidArguments: 'error',  contentTypes: ALL_CONTENT.slice(0, 4), structuredContent: 'object', batches: true,  elicitation: 'basic' },
+  '2024-11-05': { invalidArguments: 'error',  contentTypes: ALL_CONTENT.slice(0, 3), structuredContent: 'object', batches: true,  elicitation: 'basic' },
+};
+
+export function isRevision(value: unknown): value is Revision {
+  return REVISIONS.includes(value as Revision);
+}
+
+export function newestCommon(offered: readonly unknown[]): Revision | undefined {
+  return REVISIONS.find((revision) => offered.includes(revision));
+}

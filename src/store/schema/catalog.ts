@@ -1,0 +1,2 @@
+/** Pins and quarantine. */
+export const CATALOG_TABLES = ``;

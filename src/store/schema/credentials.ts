@@ -1,0 +1,2 @@
+/** Sealed upstream logins. */
+export const CREDENTIALS_TABLES = ``;

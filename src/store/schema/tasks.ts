@@ -1,0 +1,2 @@
+/** Tasks that have no final outcome yet. */
+export const TASKS_TABLES = ``;

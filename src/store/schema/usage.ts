@@ -1,0 +1,2 @@
+/** Who calls with which revision. */
+export const USAGE_TABLES = ``;

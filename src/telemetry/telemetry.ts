@@ -1,0 +1,65 @@
+import type { Logger } from 'pino';
+
+export type { Logger };
+
+export interface Telemetry {
+  log: Logger;
+  metrics: Metrics;
+  /** Absent unless the OpenTelemetry variables name an endpoint. */
+  tracer?: Tracer;
+  alerts: Alerts;
+  close(): Promise<void>;
+}
+
+/** No argument here may be text that a client chose. */
+export interface Metrics {
+  /** One request to `/mcp`. `revision` is a revision, `none` or `unsupported`. */
+  countRequest(revision: string): void;
+  countCall(call: MeasuredCall): void;
+  /** Adds a gauge that is read at each scrape. */
+  gauge(name: string, help: string, labels: string[], read: () => Sample[] | Promise<Sample[]>): void;
+  render(): Promise<{ contentType: string; body: string }>;
+}
+
+export type Sample = { labels: Record<string, string>; value: number };
+
+export interface MeasuredCall {
+  /** A configured server's id, or `none`. */
+  server: string;
+  clientRevision: string;
+  /** `none` if no server was reached. */
+  upstreamRevision: string;
+  selector: 'decision' | 'server_execution' | 'unselected';
+  verdict: 'allow' | 'deny' | 'review' | 'limited' | 'replay' | 'invalid' | 'error';
+  seconds: number;
+}
+
+export interface Tracer {
+  /** Starts the server span of one MCP request, as a child of the caller's `traceparent`. */
+  start(request: {
+    method: string;
+    target?: string;
+    id: string;
+    revision: string;
+    traceparent?: string;
+    tracestate?: string;
+  }): Span;
+}
+
+export interface Span {
+  /** What to send upstream in place of the caller's. */
+  traceparent: string;
+  end(facts: { correlationId: string; agent: string; server?: string; errorType?: string; rpcCode?: number }): void;
+}
+
+/** Each returns at once; delivery happens in the background, and its failure is only logged. */
+export interface Alerts {
+  review(review: { correlationId: string; tool: string; agent: string; reasons: string[] }): void;
+  quarantine(notice: { server: string; events: string[]; summary: string[] }): void;
+  /** Why this `X-Clavenar-Callback-URL` is not acceptable, or undefined if it is. */
+  callbackProblem(url: string): string | undefined;
+  callback(
+    url: string,
+    body: { correlation_id: string; decision: string; decider_note: string | null; decided_at: string },
+  ): void;
+}

@@ -1,0 +1,152 @@
+// A server as the middle of the gateway sees it: always modern, whatever it really speaks.
+import type { ServerSettings } from '../config/settings.js';
+import type { Cancellation, Outcome } from '../protocol/call.js';
+import type { HeaderParam } from '../protocol/headers.js';
+import type { JsonObject } from '../protocol/json.js';
+import type { LogLevel, Notification, RpcError } from '../protocol/messages.js';
+import type { Revision } from '../protocol/revisions.js';
+
+/** On whose behalf a request goes. It picks the connection and the credential. */
+export type Peer = {
+  agent: string;
+  workspace: string;
+  /** A legacy client's session. */
+  session?: string;
+  /** As the caller declared them, less what the settings refuse. */
+  capabilities: JsonObject;
+};
+
+/** Plain data, so that it can travel to another replica. */
+export type UpstreamRequest = {
+  peer: Peer;
+  method: string;
+  /** In the server's own names. Its `_meta` holds nothing per-hop: no revision, capabilities, log level or progress token. */
+  params: JsonObject;
+  /** Members of the caller's JSON-RPC envelope that JSON-RPC does not define. */
+  envelopeExtras?: JsonObject;
+  /** The state of the outcome that this round answers. */
+  requestState?: string;
+  inputResponses?: JsonObject;
+  /** Questions that the client answered with an error. */
+  inputErrors?: Record<string, RpcError>;
+  headerParams?: HeaderParam[];
+  /** `traceparent`, `tracestate` and `baggage`. */
+  traceHeaders?: Record<string, string>;
+  wantsProgress?: boolean;
+  logLevel?: LogLevel;
+};
+
+export interface Exchange {
+  cancellation: Cancellation;
+  /** Progress, without its token, and log messages. A promise means that the reader is slow, until it resolves. */
+  notify(notification: Notification): void | Promise<void>;
+}
+
+export type Reply = {
+  outcome: Outcome;
+  /** What the server was spoken to in. */
+  revision: Revision;
+  /** What follows (the next round, a task's polls) can be served only by this process. */
+  local: boolean;
+};
+
+export type Topic =
+  | { kind: 'resource'; uri: string }
+  | { kind: 'task'; taskId: string }
+  /** What a peer's own legacy connection says outside any call: logs, and the completion of URL elicitations. */
+  | { kind: 'asides'; logLevel?: LogLevel };
+
+export interface Upstream {
+  readonly settings: ServerSettings;
+  /** Sends one round. A failure is a GatewayError, marked `unsent` only if the request provably did not run. */
+  send(request: UpstreamRequest, exchange: Exchange): Promise<Reply>;
+  /** Gives up a round that will get no answers. */
+  abandon(requestState: string, reason: string): void;
+  /** Shared, counted, and restored after a reconnect. Resolves, once subscribed, to a function that ends it. */
+  watch(peer: Peer, topic: Topic, listener: (notification: Notification) => void): Promise<() => void>;
+  /** Passes a client's notification to that peer's own legacy connection, if one is open. */
+  tell(peer: Peer, notification: Notification): void;
+  /** Names the connection that holds this peer's state; undefined where any connection will do. */
+  affinity(peer: Peer): Promise<string | undefined>;
+  /** Names the credential used for this agent. Agents with the same one may share lists. */
+  credentialKey(agent: string): string;
+  /**
+   * The gateway's own connection, with every capability declared and list changes subscribed to. With `fresh`, the
+   * handshake is repeated. `agent` matters only where each agent has its own credential.
+   */
+  inspect(options: { agent?: string; fresh?: boolean }): Promise<Link>;
+  /** Ends every connection that is not busy, and the rest once they are not, so that the next call starts anew. */
+  recycle(): void;
+  status(): UpstreamStatus;
+}
+
+/** One connection, for reading what its server offers. */
+export interface Link {
+  readonly description: Description;
+  readonly credentialKey: string;
+  /** The agent whose own connection this is. Absent on a shared one, and on the gateway's. */
+  readonly agent?: string;
+  /** Whether it is the gateway's own, which declared every capability. */
+  readonly inspecting: boolean;
+  /** For lists. Rejects with a GatewayError if no answer comes. */
+  request(method: string, params: JsonObject): Promise<Outcome>;
+}
+
+export type Description = {
+  revision: Revision;
+  serverInfo: JsonObject;
+  capabilities: JsonObject;
+  instructions?: string;
+  ttlMs?: number;
+};
+
+export type UpstreamStatus = {
+  transport: 'stdio' | 'streamable-http' | 'sse' | 'unknown';
+  revision?: Revision;
+  health: 'unknown' | 'up' | 'down';
+  /** Why it is down. */
+  problem?: string;
+  connections: number;
+  /** The last of its stderr, for the operator. */
+  stderr?: string;
+};
+
+/** What a server runs as, by name: `package`, `image`, `program` and `script`, or `tls`. */
+export type Origin = { kind: 'program' | 'tls'; values: Record<string, string> };
+
+export type ListKind = 'tools' | 'prompts' | 'resources';
+
+/** What the layers above do for a connection. A rejection refuses the connection, and the call that wanted it. */
+export interface UpstreamHooks {
+  /** Before a process starts, and before anything is written to a new TLS connection. */
+  checkOrigin(server: string, origin: Origin): Promise<void>;
+  /** After the handshake of each new connection other than the gateway's own, before its first call. */
+  checkConnection(server: string, link: Link): Promise<void>;
+  listChanged(server: string, kind: ListKind, link: Link): void;
+  /** The server may be another one now: a connection was lost, or its revision changed. */
+  disturbed(server: string): void;
+}
+
+/** Something for the ledger, such as a question that could not be attributed. */
+export type UpstreamEvent = { event: string; server: string; peer?: Peer; method: string; reasoning: string };
+
+/** OAuth logins to HTTP servers. */
+export interface Credentials {
+  /** The `Authorization` header, if a token is at hand. `agent` is given only where each agent logs in for itself. */
+  authorization(server: ServerSettings, agent?: string): Promise<string | undefined>;
+  /** After a 401 or a 403 challenge: gets a better token, once for all waiters, or rejects with `upstream_unauthorized`. */
+  renew(
+    server: ServerSettings,
+    agent: string | undefined,
+    refusal: { sent?: string; status: number; challenge?: string },
+  ): Promise<void>;
+}
+
+export interface Upstreams {
+  get(server: string): Upstream | undefined;
+  /** Must be called once, before any request. */
+  attach(hooks: UpstreamHooks): void;
+  /** Ends the connections of an agent, or of one of its sessions. */
+  disconnect(agent: string, session?: string): void;
+  close(): Promise<void>;
+}
