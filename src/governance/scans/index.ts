@@ -1,0 +1,41 @@
+import type { ScanSettings } from '../../config/settings.js';
+import type { Json } from '../../protocol/json.js';
+import { findInjections } from './injection.js';
+import { compilePatterns } from './patterns.js';
+import { findPii, redact } from './pii.js';
+import type { Finding, Scanned, Scanner } from './scanner.js';
+import { type Visit, walkData, walkResult } from './walk.js';
+
+/** Throws if one of the operator's patterns will not compile. */
+export function createScanner(settings: ScanSettings): Scanner {
+  const patterns = compilePatterns(settings.patterns);
+
+  function scan<T extends Json>(value: T, walk: typeof walkData, pii: ScanSettings['pii']): Scanned<T> {
+    const findings: Finding[] = [];
+    if (pii === 'off' && settings.injection === 'off') return { value, findings };
+
+    const visit: Visit = (text) => {
+      if (settings.injection !== 'off') for (const kind of findInjections(text)) tally(findings, 'injection', kind);
+      if (pii === 'off') return text;
+      const spans = findPii(text, patterns);
+      for (const { kind } of spans) tally(findings, 'pii', kind);
+      return pii === 'redact' && spans.length > 0 ? redact(text, spans) : text;
+    };
+    const scanned: Scanned<T> = { value: walk(value, visit) as T, findings };
+    const refused = findings.find((finding) => settings[finding.scan] === 'deny');
+    if (refused) scanned.deniedBy = refused.scan;
+    return scanned;
+  }
+
+  return {
+    input: (value) => scan(value, walkData, settings.pii),
+    output: (value) => scan(value, walkResult, settings.pii),
+    prose: (value) => scan(value, walkData, 'off'),
+  };
+}
+
+function tally(findings: Finding[], scan: Finding['scan'], kind: string): void {
+  const known = findings.find((finding) => finding.scan === scan && finding.kind === kind);
+  if (known) known.count++;
+  else findings.push({ scan, kind, count: 1 });
+}
