@@ -104,7 +104,7 @@ export const DETECTOR_GROUPS: DetectorGroup[] = [
         kind: 'private_key',
         // The end line is optional, since a key that was cut short is still a secret.
         pattern:
-          /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[\w\s+/=:,.\\]|-(?!----)){32,16000}(?:-----END [A-Z ]{11,40}-----)?/g,
+          /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[\w\s+/=:,.]|\\\/|-(?!----)){32,16000}(?:-----END [A-Z ]{11,40}-----)?/g,
       },
     ],
   },

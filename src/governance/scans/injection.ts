@@ -10,7 +10,7 @@ const RULES = [
 const ANY_RULE = new RegExp(`\\b(?:${Object.values(PHRASES).flat().join('|')})|${FAKE_DELIMITERS.join('|')}`);
 
 /** More tag characters than a flag emoji has, or more zero-width characters or selectors than any script needs. */
-const HIDDEN_TEXT = /(?:\udb40[\udc20-\udc7e\udd00-\uddef]|[\u200b-\u200d\u2060-\u2064\ufe00-\ufe0f]){8,4096}/g;
+const HIDDEN_TEXT = /(?:\udb40[\udc20-\udc7e\udd00-\uddef]|[\u200b-\u200d\u2060-\u2064]|[\ufe00-\ufe0f]){8,4096}/g;
 
 /** `<<sys>>` */
 const SHORTEST_MATCH = 7;

@@ -5,7 +5,7 @@ const NOT_PLAIN = /[^ -~]|[%&\\_*`]| {2}/;
 const NOT_ASCII = /[^\t\n\r -~]/;
 const ESCAPE = /(?:%[\da-f]{2}){1,240}|&#x?[\da-f]{1,8};?|&[a-z]{2,4};|\\(?:u[\da-f]{4}|x[\da-f]{2}|[nrt])/gi;
 const ENTITIES: Record<string, string> = { '&lt;': '<', '&gt;': '>', '&amp;': '&', '&quot;': '"', '&apos;': "'" };
-const TAG_CHARACTER = /\udb40[\udc20-\udc7e]/g;
+const TAG_CHARACTERS = /(?:\udb40[\udc20-\udc7e]){1,4096}/g;
 /** The two Arabic ligatures would each expand to a whole phrase. */
 const UNSEEN = /[\p{M}\p{Default_Ignorable_Code_Point}\ufdfa\ufdfb]|[^\P{Cc}\s]/gu;
 const LOOKALIKES = 'авеікмнорстухѕјԁԛԝһαβεικνορτυχıɡ';
@@ -42,10 +42,16 @@ function decodeEscape(found: string): string {
   return code <= 0x10ffff ? String.fromCodePoint(code) : found;
 }
 
+/** Tag characters are an invisible copy of ASCII. A few inside a word only split it, and a longer run is a message. */
+function decodeTags(tags: string): string {
+  const codes = Array.from(tags, (tag) => tag.charCodeAt(1) - 0xdc00);
+  return codes.length < 4 ? '' : ` ${String.fromCharCode(...codes)} `;
+}
+
 function foldUnicode(text: string): string {
   return (
     text
-      .replace(TAG_CHARACTER, (tag) => String.fromCharCode(tag.charCodeAt(1) - 0xdc00))
+      .replace(TAG_CHARACTERS, decodeTags)
       // Also before normalize(), which sorts a run of combining marks in quadratic time.
       .replace(UNSEEN, '')
       .normalize('NFKD')

@@ -23,6 +23,7 @@ export function findPii(text: string, patterns: OperatorPattern[]): Span[] {
   for (const { kind, expression } of patterns) {
     // A yes or no costs RE2 much less than a position does.
     if (!expression.test(text)) continue;
+    // Each search is linear, but a pattern like `a*b|a` reads to the end of the run again for every match.
     const matcher = expression.matcher(text);
     while (matcher.find()) {
       if (matcher.end() > matcher.start()) spans.push({ kind, start: matcher.start(), end: matcher.end() });
