@@ -1,0 +1,107 @@
+// The shape of the file once it conforms to the schema: defaults are in, units and lists are still as typed.
+import type { Revision } from '../protocol/revisions.js';
+import type {
+  Action,
+  AgentTerms,
+  InputSettings,
+  Limits,
+  OAuthSettings,
+  PinKind,
+  PinningMode,
+  RuleSettings,
+  ScanSettings,
+  ServerSettings,
+  Settings,
+  UpstreamOAuth,
+} from './settings.js';
+
+export type Many<T = string> = T | T[];
+export type Pinning = PinningMode | Partial<Record<PinKind, PinningMode>>;
+export type QuotaEntry = { calls: number; per: string; tool?: string };
+
+export function list<T>(...values: (Many<T> | undefined)[]): T[] {
+  return values.flatMap((value) => (Array.isArray(value) ? list(...value) : (value ?? []))) as T[];
+}
+
+export interface TermsEntry extends Omit<AgentTerms, 'rateLimit' | 'budget'> {
+  rateLimit: Many<QuotaEntry>;
+  budget: Many<QuotaEntry>;
+}
+
+export interface RuleEntry extends Partial<Omit<RuleSettings, 'tool' | 'agent'>> {
+  tool?: Many;
+  agent?: Many;
+  action: Action;
+}
+
+export interface WorkspaceEntry extends TermsEntry {
+  mode: 'enforce' | 'observe';
+  policy: { default: Action; rules: RuleEntry[] };
+  approvals: { ttl: string; hold: string; keepArguments: string };
+  scans: ScanSettings;
+  input: Omit<InputSettings, 'llm'> & {
+    llm?: { url: string; model: string; apiKey?: string; maxTokens: number; timeout: string };
+  };
+  extensions: string[];
+}
+
+export type WorkspaceOverrides = { servers?: Many } & {
+  [Key in keyof WorkspaceEntry]?: Key extends 'policy' | 'approvals' | 'scans' | 'input'
+    ? Partial<WorkspaceEntry[Key]>
+    : WorkspaceEntry[Key];
+};
+
+export type KeysEntry = Partial<Record<'key' | 'keys' | 'keyHash' | 'keyHashes', Many>>;
+
+export interface AgentEntry extends KeysEntry, Partial<TermsEntry> {
+  spiffeId?: Many;
+  spiffeIds?: Many;
+  workspace: string;
+  groups: Many;
+}
+
+export interface OperatorEntry extends KeysEntry {
+  workspace?: Many;
+  workspaces?: Many;
+  slackUserId?: string;
+  agents: Many;
+}
+
+export interface ServerEntry {
+  command?: string;
+  args: string[];
+  env: Record<string, string>;
+  envFile?: string;
+  cwd?: string;
+  url?: string;
+  type?: 'stdio' | 'streamable-http' | 'http' | 'sse';
+  headers: Record<string, string>;
+  ca?: string;
+  oauth?: Omit<UpstreamOAuth, 'scopes'> & { scopes: Many };
+  revision: 'auto' | Revision;
+  prefix: boolean;
+  isolation?: ServerSettings['isolation'];
+  timeout: string | number;
+  pinning?: Pinning;
+  tools: Pick<ServerSettings['tools'], 'rename' | 'omitOutputSchema' | 'maxNameLength'> &
+    Record<'include' | 'exclude' | 'unchecked' | 'keepDescription', Many> & { trim: Record<string, Many> };
+}
+
+type AsTyped = 'host' | 'port' | 'publicUrl' | 'allowAnonymous' | 'tls' | 'logLevel' | 'database' | 'secret' | 'alerts';
+
+export interface Document extends WorkspaceEntry, Pick<Settings, AsTyped> {
+  allowedHosts: Many;
+  cors: { origins: Many };
+  dataDir?: string;
+  previousSecrets: Many;
+  agents: Record<string, AgentEntry>;
+  operators: Record<string, OperatorEntry>;
+  workspaces: Record<string, WorkspaceOverrides>;
+  oauth?: Omit<OAuthSettings, 'scopes'> & { scopes: Many };
+  caching: { maxTtl: string };
+  sseSunset: string;
+  pinning: Pinning;
+  idempotency: { retention: string };
+  callbacks: { allow: Many; secret?: string };
+  limits: Limits;
+}

@@ -1,0 +1,79 @@
+// Agents and operators. Keys are hashed here, and go no further.
+import { hash } from 'node:crypto';
+import { type Document, type KeysEntry, list } from './document.js';
+import type { AgentSettings, OperatorSettings, Settings, WorkspaceSettings } from './settings.js';
+import { keyOf, type Path, type Source } from './source.js';
+import { didYouMean } from './spelling.js';
+import { overrideTerms } from './workspaces.js';
+
+export function resolveIdentities(
+  document: Document,
+  workspaces: Settings['workspaces'],
+  source: Source,
+): Pick<Settings, 'agents' | 'operators'> {
+  const owners = new Map<string, Path>();
+  function claim(kind: string, credentials: string[], path: Path): string[] {
+    for (const credential of credentials) {
+      const owner = owners.get(credential) ?? path;
+      if (owner !== path) throw source.error(path, `has the same ${kind} as ${keyOf(owner)}. Give each its own.`);
+      owners.set(credential, path);
+    }
+    return [...new Set(credentials)];
+  }
+  function workspaceNamed(name: string, path: Path): WorkspaceSettings {
+    const workspace = workspaces.get(name);
+    if (workspace) return workspace;
+    throw source.error(
+      path,
+      `names the workspace ${name}, which is not defined. ${didYouMean(name, workspaces.keys())}`,
+    );
+  }
+
+  const agents = new Map<string, AgentSettings>();
+  for (const [name, entry] of Object.entries(document.agents)) {
+    const path = ['agents', name];
+    if (/[#:]|^isthmus$|^$/.test(name)) {
+      throw source.error(path, 'needs another name: # and : mark OAuth agents, and isthmus is the gateway itself.');
+    }
+    const keyHashes = claim('key', hashesOf(entry), path);
+    const spiffeIds = claim('SPIFFE id', list(entry.spiffeId, entry.spiffeIds), path);
+    if (keyHashes.length + spiffeIds.length === 0) throw source.error(path, 'needs a key, a keyHash or a spiffeId.');
+    if (spiffeIds.length > 0 && !document.tls?.clientCa)
+      source.warn(path, 'has a SPIFFE id, which needs tls.clientCa.');
+    const terms = overrideTerms(workspaceNamed(entry.workspace, path).terms, entry, path, source);
+    agents.set(name, { name, keyHashes, spiffeIds, workspace: entry.workspace, groups: list(entry.groups), terms });
+  }
+
+  const operators = new Map<string, OperatorSettings>();
+  for (const [name, entry] of Object.entries(document.operators)) {
+    const path = ['operators', name];
+    const keyHashes = claim('key', hashesOf(entry), path);
+    const [slackUserId] = claim('slackUserId', list(entry.slackUserId), path);
+    if (keyHashes.length === 0 && !slackUserId) throw source.error(path, 'needs a key, a keyHash or a slackUserId.');
+    const selves = list(entry.agents);
+    const stranger = selves.find((agent) => !agents.has(agent) && !/[#:]/.test(agent));
+    if (stranger) {
+      throw source.error(
+        [...path, 'agents'],
+        `names ${stranger}, which is no agent. ${didYouMean(stranger, agents.keys())}`,
+      );
+    }
+    const confinedTo = list(entry.workspace, entry.workspaces).map((each) => workspaceNamed(each, path).name);
+    const isConfined = (entry.workspace ?? entry.workspaces) !== undefined;
+    operators.set(name, {
+      name,
+      keyHashes,
+      workspaces: isConfined ? confinedTo : undefined,
+      slackUserId,
+      agents: selves,
+    });
+  }
+  return { agents, operators };
+}
+
+function hashesOf(entry: KeysEntry): string[] {
+  return [
+    ...list(entry.key, entry.keys).map((key) => hash('sha256', key)),
+    ...list(entry.keyHash, entry.keyHashes).map((given) => given.replace('sha256:', '').toLowerCase()),
+  ];
+}

@@ -1,0 +1,91 @@
+// Flags and environment variables, laid over the file before it is checked so that all three meet the same rules.
+import { resolve } from 'node:path';
+import { asObject, isObject, type Json, type JsonObject } from '../protocol/json.js';
+import type { ListedServer } from './dialects.js';
+import { withHome } from './paths.js';
+import { ConfigError, type Source } from './source.js';
+
+export interface Overrides {
+  file?: string;
+  port?: number | string;
+  host?: string;
+  dataDir?: string;
+  allowAnonymous?: boolean;
+  logLevel?: string;
+  decideToken?: string;
+  slackWebhookUrl?: string;
+  /** A program and its arguments, fronted alone and unprefixed. */
+  command?: string[];
+  /** A URL, fronted alone and unprefixed. */
+  upstream?: string;
+  env?: NodeJS.ProcessEnv;
+}
+
+type Flag = Exclude<keyof Overrides, 'env'>;
+
+/** Each key, with its variables in order of precedence and its flag. */
+// biome-ignore format: a table
+const SOURCES: [key: string, variables: string[], flag?: Flag][] = [
+  ['port',                      ['ISTHMUS_PORT'], 'port'],
+  ['host',                      ['ISTHMUS_HOST'], 'host'],
+  ['dataDir',                   ['ISTHMUS_DATA_DIR'], 'dataDir'],
+  ['allowAnonymous',            ['ISTHMUS_ALLOW_ANONYMOUS'], 'allowAnonymous'],
+  ['logLevel',                  ['ISTHMUS_LOG_LEVEL'], 'logLevel'],
+  ['publicUrl',                 ['ISTHMUS_PUBLIC_URL']],
+  ['mode',                      ['ISTHMUS_MODE']],
+  ['database',                  ['ISTHMUS_DATABASE']],
+  ['secret',                    ['ISTHMUS_SECRET', 'DVARA_AUDIT_HMAC_SECRET']],
+  ['previousSecrets',           ['ISTHMUS_PREVIOUS_SECRETS']],
+  ['agents.bearer-agent.key',   ['ISTHMUS_AGENT_TOKEN', 'CLAVENAR_LITE_TOKEN']],
+  ['operators.operator.key',    ['ISTHMUS_DECIDE_TOKEN', 'CLAVENAR_LITE_DECIDE_TOKEN'], 'decideToken'],
+  ['alerts.slackWebhookUrl',    ['ISTHMUS_SLACK_WEBHOOK_URL', 'CLAVENAR_LITE_SLACK_WEBHOOK_URL'], 'slackWebhookUrl'],
+  ['alerts.slackSigningSecret', ['ISTHMUS_SLACK_SIGNING_SECRET']],
+  ['alerts.teamsWebhookUrl',    ['ISTHMUS_TEAMS_WEBHOOK_URL']],
+];
+
+export function withOverrides(
+  file: JsonObject,
+  overrides: Overrides,
+  env: NodeJS.ProcessEnv,
+  source: Source,
+): JsonObject {
+  let document = file;
+  for (const [key, variables, flag] of SOURCES) {
+    const given = flag && overrides[flag];
+    const variable = variables.find((name) => env[name]);
+    const value = given ?? (variable && env[variable]);
+    if (value === undefined) continue;
+    source.origins.set(key, given === undefined ? `${variable}` : `--${flag?.replace(/[A-Z]/g, '-$&').toLowerCase()}`);
+    document = withValue(document, key.split('.'), interpret(key, String(value))) as JsonObject;
+  }
+  return document;
+}
+
+function interpret(key: string, text: string): Json {
+  if (key === 'dataDir') return resolve(withHome(text));
+  if (key === 'previousSecrets') return text.split(',').map((secret) => secret.trim());
+  if (key === 'allowAnonymous') return text.toLowerCase().replace(/^1$/, 'true').replace(/^0$/, 'false');
+  return text;
+}
+
+function withValue(parent: Json | undefined, [key, ...rest]: string[], value: Json): Json {
+  if (key === undefined) return value;
+  // What is not a mapping stays, for the schema to refuse.
+  if (parent && !isObject(parent)) return parent;
+  return { ...asObject(parent), [key]: withValue(asObject(parent)[key], rest, value) };
+}
+
+/** The one server that the command line names, if it names one. */
+export function frontedServer(
+  { command: [command, ...args] = [], upstream }: Overrides,
+  source: Source,
+): ListedServer | undefined {
+  if (command && upstream) throw new ConfigError('Give a command or --upstream, not both.');
+  const entry: JsonObject | undefined = command
+    ? { command, args, cwd: process.cwd() }
+    : upstream
+      ? { url: upstream }
+      : undefined;
+  source.origins.set('server.url', '--upstream');
+  return entry && { id: 'server', path: ['server'], entry: { ...entry, prefix: false }, disabled: false };
+}

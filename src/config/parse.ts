@@ -1,0 +1,103 @@
+// Reads YAML, or JSON with comments. Numbers stay as typed, so that `1.10` or `007` in an argument or key survives;
+// the schema turns them into numbers where it wants one.
+import { readFileSync } from 'node:fs';
+import { findNodeAtLocation, type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
+import { type ErrorCode, isMap, isNode, isScalar, parseDocument, visit } from 'yaml';
+import { ConfigError, type Path, Source } from './source.js';
+
+interface Parsed {
+  document: unknown;
+  offsetOf(path: Path): number | undefined;
+}
+type Refuse = (offset: number, problem: string) => ConfigError;
+
+const DUPLICATE = 'a key appears twice; keep one';
+const YAML_FIXES: Partial<Record<ErrorCode, string>> = {
+  DUPLICATE_KEY: DUPLICATE,
+  TAB_AS_INDENT: 'a tab indents this line; use spaces',
+  MULTIPLE_DOCS: 'a second document starts here; keep one',
+  BAD_DQ_ESCAPE: 'a backslash in double quotes starts an escape; use single quotes',
+};
+
+export function parseFile(file: string): { document: unknown; source: Source } {
+  const text = readText(file, (reason) => new ConfigError(`${file} cannot be read (${reason}). Check the path.`));
+  const lineAt = (offset: number): number => text.slice(0, offset).split('\n').length;
+  const refuse: Refuse = (offset, problem) => new ConfigError(`${file}:${lineAt(offset)}: ${problem}.`);
+  if (text.includes('\0')) throw refuse(0, 'this is not UTF-8 text; save the file as UTF-8');
+
+  const isJson = !/\.ya?ml$/i.test(file) && /^\s*(\{|\/[/*])/.test(text);
+  const { document, offsetOf } = isJson ? parseJsonc(text, refuse) : parseYaml(text, refuse);
+  // A file caught half saved is empty, and must not read as one with no agents and no policy.
+  if (document === null) throw refuse(0, 'the file is empty; list your servers under mcpServers');
+  const lineOf = (path: Path): number | undefined => {
+    if (path.length === 0) return undefined;
+    const offset = offsetOf(path);
+    return offset === undefined ? lineOf(path.slice(0, -1)) : lineAt(offset);
+  };
+  return { document, source: new Source(file, lineOf) };
+}
+
+export function readText(file: string, refuse: (reason: string) => ConfigError): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+  } catch (error) {
+    const { code = 'unknown error' } = error as NodeJS.ErrnoException;
+    throw refuse(code === 'ERR_ENCODING_INVALID_ENCODED_DATA' ? 'it is not UTF-8; save it as UTF-8' : code);
+  }
+}
+
+function parseJsonc(text: string, refuse: Refuse): Parsed {
+  const errors: ParseError[] = [];
+  const root = parseTree(text, errors, { allowTrailingComma: true });
+  const [first] = errors;
+  if (first) {
+    const problem = printParseErrorCode(first.error).replace(/\B[A-Z]/g, ' $&');
+    throw refuse(first.offset, `not valid JSON (${problem.toLowerCase()}); check commas, quotes and backslashes here`);
+  }
+  const convert = (node: Node): unknown => {
+    if (node.type === 'number') return text.slice(node.offset, node.offset + node.length);
+    if (node.type === 'array') return node.children?.map(convert);
+    if (node.type !== 'object') return node.value;
+    const members = new Map<string, unknown>();
+    for (const member of node.children ?? []) {
+      const [key, value] = member.children as [Node, Node];
+      if (members.has(key.value)) throw refuse(key.offset, DUPLICATE);
+      members.set(key.value, convert(value));
+    }
+    return Object.fromEntries(members);
+  };
+  return {
+    document: root ? convert(root) : null,
+    offsetOf: (path) => root && findNodeAtLocation(root, [...path])?.offset,
+  };
+}
+
+function parseYaml(text: string, refuse: Refuse): Parsed {
+  const tree = parseDocument(text, { merge: true, logLevel: 'error' });
+  // The library's own messages quote the line, which may hold a secret.
+  const first = tree.errors[0] ?? tree.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
+  if (first) {
+    const fix = 'check the indentation, and quote a value that holds ${…}, ": " or a leading symbol';
+    throw refuse(first.pos[0], `not valid YAML: ${YAML_FIXES[first.code] ?? fix}`);
+  }
+  visit(tree, {
+    Scalar(_key, node) {
+      if (typeof node.value === 'number') node.value = node.source;
+    },
+    Alias(_key, node) {
+      if (!node.resolve(tree)) throw refuse(node.range?.[0] ?? 0, 'a value that starts with * needs quotes');
+    },
+  });
+  const offsetOf = (path: Path): number | undefined => {
+    const parent = tree.getIn(path.slice(0, -1), true);
+    const node = isMap(parent)
+      ? parent.items.find(({ key }) => isScalar(key) && key.value === path.at(-1))?.key
+      : tree.getIn(path, true);
+    return isNode(node) ? node.range?.[0] : undefined;
+  };
+  try {
+    return { document: tree.toJS({ maxAliasCount: 10_000 }), offsetOf };
+  } catch {
+    throw refuse(0, 'its aliases cannot be expanded; merge only mappings with <<, and nest fewer aliases');
+  }
+}

@@ -1,0 +1,119 @@
+// From a parsed file, flags and variables to `Settings`.
+import { isObject } from '../protocol/json.js';
+import { callbackUrlProblem, isOpenToAll } from './addresses.js';
+import { listServers, ownKeys } from './dialects.js';
+import { digestOfSettings } from './digest.js';
+import { type Document, list } from './document.js';
+import { resolveIdentities } from './identities.js';
+import { frontedServer, type Overrides, withOverrides } from './overrides.js';
+import { defaultDataDir, locate, readPem } from './paths.js';
+import { conform } from './schema.js';
+import { resolveServers } from './servers.js';
+import type { Limits, Settings } from './settings.js';
+import type { Source } from './source.js';
+import { duration, size, timerDelay } from './units.js';
+import { createExpander } from './variables.js';
+import { resolveWorkspaces } from './workspaces.js';
+
+export function settingsOf(file: unknown, overrides: Overrides, source: Source): Settings {
+  if (!isObject(file)) throw source.error([], 'must be a mapping of keys to values, such as mcpServers.');
+  const env = overrides.env ?? process.env;
+  const typed = withOverrides(ownKeys(file, source), overrides, env, source);
+  const document = conform<Document>('file', typed, [], source, createExpander(file, env, source));
+
+  const listed = listServers(file, source);
+  const fronted = frontedServer(overrides, source);
+  if (fronted && listed.length > 0) {
+    throw source.error([], 'lists servers, and so does the command line. Add that server to the file.');
+  }
+  if (fronted) listed.push(fronted);
+  if (source.file && listed.length === 0) source.warn([], 'lists no servers. Put them under mcpServers.');
+  // The shell has already expanded a command line.
+  const servers = resolveServers(listed, document.pinning, source, (ownVariables) =>
+    fronted ? (text) => text : createExpander(file, env, source, ownVariables),
+  );
+  const workspaces = resolveWorkspaces(document, listed, source);
+  const { agents, operators } = resolveIdentities(document, workspaces, source);
+
+  const { host, port, allowAnonymous, oauth, logLevel, database, secret, alerts } = document;
+  const settings = {
+    file: source.file,
+    host: host.replace(/^\[|\]$/g, ''),
+    port,
+    publicUrl: document.publicUrl?.replace(/\/+$/, ''),
+    allowedHosts: list(document.allowedHosts).map((name) => name.toLowerCase()),
+    allowAnonymous,
+    cors: { origins: list(document.cors.origins).map((origin) => origin.toLowerCase().replace(/\/$/, '')) },
+    tls: tlsOf(document, source),
+    logLevel,
+    dataDir: document.dataDir ? locate(document.dataDir, source) : defaultDataDir(env),
+    database,
+    secret,
+    previousSecrets: list(document.previousSecrets),
+    servers,
+    agents,
+    operators,
+    workspaces,
+    oauth: oauth && { ...oauth, scopes: list(oauth.scopes).flatMap((scopes) => scopes.split(' ')) },
+    caching: { maxTtl: duration(document.caching.maxTtl) },
+    sseSunset: sunsetOf(document, source),
+    idempotency: { retention: duration(document.idempotency.retention) },
+    alerts,
+    callbacks: callbacksOf(document, source),
+    limits: limitsOf(document, source),
+  };
+  if (isOpenToAll(settings)) {
+    throw source.error(
+      ['host'],
+      'is not loopback, and anyone could call. Add agents or oauth, or pass --allow-anonymous.',
+    );
+  }
+  return { ...settings, digest: digestOfSettings(settings), warnings: source.warnings };
+}
+
+function tlsOf({ tls }: Document, source: Source): Settings['tls'] {
+  if (!tls) return undefined;
+  if (tls.requireClientCert && !tls.clientCa)
+    throw source.error(['tls'], 'needs clientCa to check client certificates.');
+  return {
+    cert: readPem(tls.cert, ['tls', 'cert'], source),
+    key: readPem(tls.key, ['tls', 'key'], source),
+    clientCa: tls.clientCa && readPem(tls.clientCa, ['tls', 'clientCa'], source),
+    requireClientCert: tls.requireClientCert,
+  };
+}
+
+function sunsetOf({ sseSunset }: Document, source: Source): number {
+  const instant = Date.parse(sseSunset);
+  const day = sseSunset.slice(0, 10);
+  // Date.parse carries 30 February over into March.
+  if (!Number.isNaN(instant) && new Date(day).toISOString().startsWith(day)) return instant;
+  throw source.error(['sseSunset'], 'is not in the calendar. Write year-month-day, such as 2027-07-28.');
+}
+
+function callbacksOf({ callbacks }: Document, source: Source): Settings['callbacks'] {
+  const allow = list(callbacks.allow);
+  for (const [index, entry] of allow.entries()) {
+    const url = new URL(entry);
+    const problem =
+      url.search || entry.includes('*') ? 'is a prefix, and takes no query or *' : callbackUrlProblem(url);
+    if (problem) throw source.error(['callbacks', 'allow', index], `${problem}.`);
+  }
+  if (allow.length > 0 && !callbacks.secret) {
+    throw source.error(['callbacks'], 'needs a secret, with which receivers check the signature.');
+  }
+  return { allow, secret: callbacks.secret };
+}
+
+function limitsOf({ limits }: Document, source: Source): Limits {
+  const delay = (key: keyof Limits): number => timerDelay(limits[key], ['limits', key], source);
+  return {
+    ...limits,
+    requestBytes: size(limits.requestBytes),
+    resultBytes: size(limits.resultBytes),
+    inputTtl: delay('inputTtl'),
+    idle: delay('idle'),
+    drain: duration(limits.drain) && delay('drain'),
+    sessionTtl: duration(limits.sessionTtl),
+  };
+}

@@ -1,0 +1,26 @@
+// Durations and sizes, from text that the schema has accepted.
+import type { Path, Source } from './source.js';
+
+const MILLISECONDS: Record<string, number> = { ms: 1, s: 1e3, m: 60e3, h: 3600e3, d: 86_400e3, w: 604_800e3 };
+
+/** `1h30m` in milliseconds. */
+export function duration(text: string | number): number {
+  let total = 0;
+  for (const [, amount, unit = ''] of String(text).matchAll(/([\d.]+) ?([a-z]+)/g)) {
+    total += Number(amount) * (MILLISECONDS[unit] ?? 0);
+  }
+  return Math.round(total);
+}
+
+/** `16MiB` or `16MB` in bytes. */
+export function size(text: string | number): number {
+  const [, amount, prefix = ' ', binary] = /^([\d.]+) ?([kmg])?(i)?/.exec(String(text).toLowerCase()) ?? [];
+  return Math.round(Number(amount) * (binary ? 1024 : 1000) ** ' kmg'.indexOf(prefix));
+}
+
+/** A duration that a timer will wait. Node fires at once a timer set for more than about 24.8 days. */
+export function timerDelay(text: string | number, path: Path, source: Source): number {
+  const delay = duration(text);
+  if (delay < 1 || delay > duration('24d')) throw source.error(path, 'must lie between 1ms and 24d.');
+  return delay;
+}

@@ -1,0 +1,85 @@
+import {
+  type Document,
+  list,
+  type QuotaEntry,
+  type RuleEntry,
+  type TermsEntry,
+  type WorkspaceOverrides,
+} from './document.js';
+import type { AgentTerms, InputSettings, Quota, RuleSettings, WorkspaceSettings } from './settings.js';
+import { keyOf, type Path, type Source } from './source.js';
+import { didYouMean } from './spelling.js';
+import { duration, timerDelay } from './units.js';
+
+type Servers = { id: string; disabled: boolean }[];
+
+export function resolveWorkspaces(top: Document, servers: Servers, source: Source): Map<string, WorkspaceSettings> {
+  const entries = Object.entries({ default: {}, ...top.workspaces });
+  return new Map(entries.map(([name, own]) => [name, workspaceOf(name, own, top, servers, source)]));
+}
+
+function workspaceOf(
+  name: string,
+  own: WorkspaceOverrides,
+  top: Document,
+  servers: Servers,
+  source: Source,
+): WorkspaceSettings {
+  const path = ['workspaces', name];
+  const placeOf = (isOwn: unknown, ...keys: string[]): Path => (isOwn === undefined ? keys : [...path, ...keys]);
+  const ids = servers.map(({ id }) => id);
+  const chosen = list(own.servers ?? ids);
+  const unknown = chosen.find((id) => !ids.includes(id));
+  if (unknown)
+    throw source.error([...path, 'servers'], `names ${unknown}, which is no server. ${didYouMean(unknown, ids)}`);
+
+  const policy = { ...top.policy, ...own.policy };
+  const approvals = { ...top.approvals, ...own.approvals };
+  const hold =
+    duration(approvals.hold) && timerDelay(approvals.hold, placeOf(own.approvals?.hold, 'approvals', 'hold'), source);
+  return {
+    name,
+    servers: servers.filter(({ id, disabled }) => !disabled && chosen.includes(id)).map(({ id }) => id),
+    mode: own.mode ?? top.mode,
+    terms: overrideTerms(overrideTerms({} as AgentTerms, top, [], source), own, path, source),
+    policy: { default: policy.default, rules: rulesOf(policy.rules, placeOf(own.policy?.rules, 'policy', 'rules')) },
+    approvals: { ttl: duration(approvals.ttl), hold, keepArguments: duration(approvals.keepArguments) },
+    scans: { ...top.scans, ...own.scans },
+    input: inputOf({ ...top.input, ...own.input }, placeOf(own.input, 'input'), source),
+    extensions: own.extensions ?? top.extensions,
+  };
+}
+
+export function overrideTerms(base: AgentTerms, own: Partial<TermsEntry>, path: Path, source: Source): AgentTerms {
+  const quotas = (key: 'rateLimit' | 'budget'): Quota[] =>
+    own[key] ? list<QuotaEntry>(own[key]).map((quota) => quotaOf(quota, [...path, key], source)) : base[key];
+  return {
+    selection: own.selection ?? base.selection,
+    verdicts: own.verdicts ?? base.verdicts,
+    minRevision: own.minRevision ?? base.minRevision,
+    rateLimit: quotas('rateLimit'),
+    budget: quotas('budget'),
+  };
+}
+
+function quotaOf(quota: QuotaEntry, path: Path, source: Source): Quota {
+  const per = duration(quota.per);
+  if (per === 0) throw source.error(path, 'needs a per above zero, such as 1s.');
+  return { ...quota, per };
+}
+
+function rulesOf(rules: RuleEntry[], path: Path): RuleSettings[] {
+  return rules.map((rule, index) => ({
+    ...rule,
+    name: rule.name ?? keyOf([...path, index]),
+    tool: list(rule.tool ?? '*'),
+    agent: list(rule.agent ?? '*'),
+    mode: rule.mode ?? 'enforce',
+  }));
+}
+
+function inputOf({ llm, ...input }: Document['input'], path: Path, source: Source): InputSettings {
+  if (input.sampling !== 'llm') return input;
+  if (!llm) throw source.error(path, 'needs llm: { url, model }, as sampling is llm.');
+  return { ...input, llm: { ...llm, timeout: timerDelay(llm.timeout, [...path, 'llm', 'timeout'], source) } };
+}
