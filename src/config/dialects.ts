@@ -83,7 +83,7 @@ function inOwnWords(entry: JsonObject): JsonObject {
   for (const key of CLIENT_SERVER_KEYS) delete server[key];
   const type = server.type ?? transportType ?? transport ?? (httpUrl ? 'http' : undefined);
   const tools = Array.isArray(server.tools) ? { include: server.tools } : server.tools;
-  const exclude = [excludeTools, disabledTools, asObject(tools).exclude].flatMap((names) => names ?? []);
+  const exclude = [excludeTools ?? [], disabledTools ?? [], asObject(tools).exclude ?? []].flat();
   return withoutNulls({
     ...server,
     url: httpUrl ?? serverUrl ?? server.url,

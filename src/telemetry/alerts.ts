@@ -1,0 +1,73 @@
+import { createHmac } from 'node:crypto';
+import { isIPv6 } from 'node:net';
+import { callbackUrlProblem } from '../config/addresses.js';
+import type { LiveSettings, Settings } from '../config/settings.js';
+import type { Courier } from './courier.js';
+import { slackQuarantine, slackReview, teamsQuarantine, teamsReview } from './notices.js';
+import type { Alerts, Logger } from './telemetry.js';
+
+const MAX_URL_LENGTH = 2048;
+
+export function createAlerts(settings: LiveSettings, courier: Courier, log: Logger): Alerts {
+  function announce(forSlack: () => object, forTeams: (consoleUrl: string) => object): void {
+    const { slackWebhookUrl, teamsWebhookUrl } = settings.current.alerts;
+    if (slackWebhookUrl) courier.post('Slack', slackWebhookUrl, JSON.stringify(forSlack()));
+    if (teamsWebhookUrl)
+      courier.post('Teams', teamsWebhookUrl, JSON.stringify(forTeams(consoleUrlOf(settings.current))));
+  }
+
+  return {
+    review(review) {
+      announce(
+        () => slackReview(review, settings.current.alerts.slackSigningSecret !== undefined),
+        (consoleUrl) => teamsReview(review, consoleUrl),
+      );
+    },
+    quarantine(notice) {
+      announce(
+        () => slackQuarantine(notice),
+        (consoleUrl) => teamsQuarantine(notice, consoleUrl),
+      );
+    },
+    callbackProblem: (url) => callbackProblem(url, settings.current.callbacks.allow),
+    callback(url, decision) {
+      const { allow, secret } = settings.current.callbacks;
+      // The allowlist may have changed while the review was open.
+      if (!secret || callbackProblem(url, allow)) {
+        log.warn(
+          { correlationId: decision.correlation_id },
+          'A callback was not sent: callbacks.allow does not cover it.',
+        );
+        return;
+      }
+      const body = JSON.stringify(decision);
+      const timestamp = String(Math.floor(Date.now() / 1000));
+      const signature = createHmac('sha256', secret).update(`${timestamp}.${body}`).digest('hex');
+      courier.post('callback', url, body, {
+        'x-isthmus-timestamp': timestamp,
+        'x-isthmus-signature': `sha256=${signature}`,
+      });
+    },
+  };
+}
+
+function callbackProblem(text: string, allow: string[]): string | undefined {
+  if (allow.length === 0) return 'Callbacks are off. An operator can list the URL under callbacks.allow.';
+  if (text.length > MAX_URL_LENGTH || !URL.canParse(text)) {
+    return `The callback URL must be an absolute URL of at most ${MAX_URL_LENGTH} characters.`;
+  }
+  const url = new URL(text);
+  const problem = callbackUrlProblem(url);
+  if (problem) return `The callback URL ${problem}.`;
+  if (allow.some((entry) => covers(new URL(entry), url))) return undefined;
+  return 'The callback URL is not allowed. An operator can list it under callbacks.allow.';
+}
+
+function covers(entry: URL, url: URL): boolean {
+  return entry.origin === url.origin && `${url.pathname}/`.startsWith(entry.pathname.replace(/\/?$/, '/'));
+}
+
+function consoleUrlOf({ publicUrl, tls, host, port }: Settings): string {
+  const name = host === '0.0.0.0' || host === '::' ? 'localhost' : host;
+  return `${publicUrl ?? `${tls ? 'https' : 'http'}://${isIPv6(name) ? `[${name}]` : name}:${port}`}/console/`;
+}

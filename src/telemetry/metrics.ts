@@ -1,0 +1,81 @@
+// A call only adds to plain numbers here. prom-client, which hashes labels on every use, sees them at a scrape.
+import { Counter, collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import { REVISIONS } from '../protocol/revisions.js';
+import { Latencies } from './latencies.js';
+import type { Logger, MeasuredCall, Metrics } from './telemetry.js';
+
+type CallCount = { labels: Record<string, string>; value: number };
+
+export function createMetrics(log: Logger): Metrics {
+  const registry = new Registry();
+  const registers = [registry];
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
+
+  const requests = new Map<string, number>([...REVISIONS, 'none', 'unsupported'].map((revision) => [revision, 0]));
+  new Counter({
+    name: 'mcp_requests_by_protocol_version_total',
+    help: 'Requests to /mcp, by the revision that they name.',
+    labelNames: ['revision'],
+    registers,
+    collect(): void {
+      this.reset();
+      for (const [revision, count] of requests) this.inc({ revision }, count);
+    },
+  });
+
+  // Bounded by the configured servers, as every other label has a fixed set of values.
+  const calls = new Map<string, CallCount>();
+  new Counter({
+    name: 'isthmus_calls_total',
+    help: 'Tool calls, by server, revision pair, selector and verdict.',
+    labelNames: ['server', 'client_revision', 'upstream_revision', 'selector', 'verdict'],
+    registers,
+    collect(): void {
+      this.reset();
+      for (const { labels, value } of calls.values()) this.inc(labels, value);
+    },
+  });
+
+  const latencies = new Latencies();
+
+  return {
+    countRequest(revision) {
+      const label = requests.has(revision) ? revision : 'unsupported';
+      requests.set(label, (requests.get(label) ?? 0) + 1);
+    },
+    countCall(call) {
+      const key = `${call.clientRevision} ${call.upstreamRevision} ${call.selector} ${call.verdict} ${call.server}`;
+      const count = calls.get(key);
+      if (count) count.value++;
+      else calls.set(key, { labels: labelsOf(call), value: 1 });
+      latencies.observe(call.server, call.seconds);
+    },
+    gauge(name, help, labelNames, read) {
+      new Gauge({
+        name,
+        help,
+        labelNames,
+        registers,
+        async collect(): Promise<void> {
+          try {
+            const samples = await read();
+            this.reset();
+            for (const { labels, value } of samples) this.set(labels, value);
+          } catch (err) {
+            // The other metrics matter most when the store is down. A gap is truer than a stale value or a zero.
+            this.reset();
+            this.remove({});
+            log.warn({ err }, `The gauge ${name} could not be read.`);
+          }
+        },
+      });
+    },
+    async render() {
+      return { contentType: registry.contentType, body: `${await registry.metrics()}\n${latencies.render()}` };
+    },
+  };
+}
+
+function labelsOf({ server, clientRevision, upstreamRevision, selector, verdict }: MeasuredCall): CallCount['labels'] {
+  return { server, client_revision: clientRevision, upstream_revision: upstreamRevision, selector, verdict };
+}
