@@ -42,6 +42,7 @@ export const ERRORS = {
   // Who calls
   unauthenticated:                       { status: 401, rpc: -31010 },
   forbidden:                             { status: 403, rpc: -31011 },
+  issuer_unavailable:                    { status: 503, rpc: -31012 },
 
   // Verdicts
   policy_denied:                         { status: 403, rpc: -31020, kind: 'verdict' },

@@ -1,0 +1,139 @@
+// Turns what a request presents into an agent or an operator.
+import type { LiveSettings, Settings } from '../../config/settings.js';
+import { GatewayError } from '../../protocol/errors.js';
+import type { JsonObject } from '../../protocol/json.js';
+import { printable } from '../../protocol/printable.js';
+import type { Store } from '../../store/store.js';
+import type { Logger } from '../../telemetry/telemetry.js';
+import { Directory, hashKey } from './directory.js';
+import type { Agent, Identity, Operator, Proof } from './identity.js';
+import { ensureOperatorToken } from './operator-token.js';
+import { challenge, Tokens } from './tokens.js';
+
+export { discoverIssuer } from './issuer.js';
+export { readOperatorToken } from './operator-token.js';
+export { OAUTH_ID_PREFIX } from './tokens.js';
+
+export interface IdentityParts {
+  settings: LiveSettings;
+  store: Store;
+  log: Logger;
+  /** `publicUrl`, or else where the gateway listens. */
+  baseUrl(): string;
+}
+
+const BEARER = /^bearer +/i;
+const TOKEN_HOLDER: Operator = { id: 'operator-token', agents: [] };
+
+export function openIdentity(parts: IdentityParts): Identity {
+  let callers = new Callers(parts.settings.current, parts);
+  // Checked at each use, so that no listener to a reload can run before this one and see the old callers.
+  const current = (): Callers => {
+    if (callers.settings !== parts.settings.current) callers = new Callers(parts.settings.current, parts);
+    return callers;
+  };
+  return {
+    agent: (proof) => current().agent(proof),
+    operator: async (proof) => current().operator(proof),
+    named: (name) => current().named(name),
+    slackOperator: (slackUserId) => current().slackOperator(slackUserId),
+    resourceMetadata: () => current().resourceMetadata(),
+  };
+}
+
+/** Everyone who may call under one version of the settings. */
+class Callers {
+  readonly #directory: Directory;
+  readonly #tokens: Tokens | undefined;
+  readonly #operatorHint: string;
+
+  constructor(
+    readonly settings: Settings,
+    { store, log, baseUrl }: IdentityParts,
+  ) {
+    this.#directory = new Directory(settings);
+    this.#tokens =
+      settings.oauth && new Tokens(settings.oauth, settings.workspaces, () => baseUrl().replace(/\/$/, ''));
+    const keys = this.#directory.operatorsByKeyHash;
+    this.#operatorHint =
+      keys.size > 0 ? "an operator's key" : 'the token in the file operator-token of the data folder';
+    if (keys.size === 0) keys.set(hashKey(ensureOperatorToken(settings.dataDir, store, log)), TOKEN_HOLDER);
+  }
+
+  agent({ authorization, spiffeId }: Proof): Agent | Promise<Agent> {
+    const directory = this.#directory;
+    if (directory.agentsByName.size === 0 && !this.#tokens) return directory.anonymous;
+
+    const key = bearerOf(authorization);
+    if (key) {
+      const keyHash = hashKey(key);
+      const agent = directory.agentsByKeyHash.get(keyHash);
+      if (agent) return agent;
+      if (this.#tokens && isJwt(key)) return this.#tokens.agent(key, keyHash);
+      return Promise.reject(this.#unknown(`This is no agent's key. Send one from "agents"`));
+    }
+    if (spiffeId === undefined) return Promise.reject(this.#missing("an agent's key"));
+    return directory.agentsBySpiffeId.get(spiffeId) ?? Promise.reject(this.#unknownCertificate(spiffeId));
+  }
+
+  async operator({ authorization }: Proof): Promise<Operator> {
+    const key = bearerOf(authorization);
+    if (!key) throw this.#missing(this.#operatorHint);
+    const keyHash = hashKey(key);
+    if (this.#directory.agentsByKeyHash.has(keyHash)) {
+      throw new GatewayError('forbidden', `This is an agent's key. Send ${this.#operatorHint}.`);
+    }
+    const operator = this.#directory.operatorsByKeyHash.get(keyHash);
+    if (operator) return operator;
+    if (this.#tokens && isJwt(key)) return this.#tokens.operator(key);
+    throw this.#unknown(`This is no operator's key. Send ${this.#operatorHint}`);
+  }
+
+  named(name: string | undefined): Agent {
+    const { agentsByName, anonymous } = this.#directory;
+    if (agentsByName.size === 0 && (name ?? anonymous.id) === anonymous.id) return anonymous;
+    const agent = name === undefined ? undefined : agentsByName.get(name);
+    if (agent) return agent;
+    const cause = name === undefined ? 'No agent was named' : `No agent is called "${printable(name)}"`;
+    const fix =
+      agentsByName.size > 0
+        ? `Pass --agent with one of: ${[...agentsByName.keys()].join(', ')}`
+        : 'Add it under "agents"';
+    throw new GatewayError('unauthenticated', `${cause}. ${fix}.`);
+  }
+
+  slackOperator(slackUserId: string): Operator | undefined {
+    return this.#directory.operatorsBySlackId.get(slackUserId);
+  }
+
+  resourceMetadata(): JsonObject | undefined {
+    return this.#tokens?.metadata();
+  }
+
+  #missing(key: string): GatewayError {
+    return this.#refusal(`The request has no credential. Send "Authorization: Bearer" with ${key}`, []);
+  }
+
+  #unknown(message: string): GatewayError {
+    return this.#refusal(message, ['error="invalid_token"']);
+  }
+
+  #unknownCertificate(spiffeId: string): GatewayError {
+    return this.#refusal(`No agent has the SPIFFE id ${printable(spiffeId)}. Add it to one under "agents"`, []);
+  }
+
+  #refusal(message: string, parameters: string[]): GatewayError {
+    const orLogin = this.settings.oauth ? `, or log in at ${this.settings.oauth.issuer} for a JWT access token` : '';
+    const directions = this.#tokens?.directions() ?? [];
+    return new GatewayError('unauthenticated', `${message}${orLogin}.`, challenge([...parameters, ...directions]));
+  }
+}
+
+function bearerOf(authorization: string | undefined): string | undefined {
+  const scheme = authorization && BEARER.exec(authorization);
+  return scheme ? authorization.slice(scheme[0].length) : undefined;
+}
+
+function isJwt(key: string): boolean {
+  return key.split('.', 4).length === 3;
+}

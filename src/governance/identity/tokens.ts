@@ -1,0 +1,132 @@
+// Who an OAuth access token stands for, under one version of the settings.
+import type { JWTPayload } from 'jose';
+import { LRUCache } from 'lru-cache';
+import type { OAuthSettings, Settings } from '../../config/settings.js';
+import { GatewayError } from '../../protocol/errors.js';
+import { asObject, type JsonObject } from '../../protocol/json.js';
+import { printable } from '../../protocol/printable.js';
+import type { Agent, Operator } from './identity.js';
+import { BadToken, Issuer } from './issuer.js';
+
+export const OAUTH_ID_PREFIX = 'oauth:';
+const REMEMBERED_TOKENS = 10_000;
+/** So that a signing key which the issuer withdraws stops working before its tokens run out. */
+const REMEMBERED_FOR = 5 * 60_000;
+
+type Holder = { id: string; claims: JWTPayload; expiresAt: number };
+
+export class Tokens {
+  readonly #issuer: Issuer;
+  readonly #agents = new LRUCache<string, { agent: Agent; until: number }>({ max: REMEMBERED_TOKENS });
+
+  constructor(
+    private readonly oauth: OAuthSettings,
+    private readonly workspaces: Settings['workspaces'],
+    private readonly baseUrl: () => string,
+  ) {
+    this.#issuer = new Issuer(oauth);
+  }
+
+  agent(token: string, tokenHash: string): Agent | Promise<Agent> {
+    const known = this.#agents.get(tokenHash);
+    return known && Date.now() < known.until ? known.agent : this.#admit(token, tokenHash);
+  }
+
+  async operator(token: string): Promise<Operator> {
+    const { id, claims } = await this.#verify(token);
+    const { operatorRole, claims: names } = this.oauth;
+    if (operatorRole === undefined) {
+      throw new GatewayError(
+        'forbidden',
+        "No token makes an operator. Use an operator's key, or set oauth.operatorRole.",
+      );
+    }
+    if (!valuesOf(claims, names.roles).includes(operatorRole)) {
+      throw new GatewayError('forbidden', `Operators need "${operatorRole}" in the token's "${names.roles}" claim.`);
+    }
+    return { id, workspaces: this.#claimedWorkspaces(claims), agents: [id] };
+  }
+
+  metadata(): JsonObject {
+    const { issuer, scopes } = this.oauth;
+    return {
+      resource: `${this.baseUrl()}/mcp`,
+      authorization_servers: [issuer],
+      bearer_methods_supported: ['header'],
+      ...(scopes.length > 0 && { scopes_supported: scopes }),
+    };
+  }
+
+  /** The parameters of a `WWW-Authenticate` challenge that lead a client to its login. */
+  directions(): string[] {
+    const metadata = `resource_metadata="${this.baseUrl()}/.well-known/oauth-protected-resource/mcp"`;
+    return this.oauth.scopes.length > 0 ? [metadata, `scope="${this.oauth.scopes.join(' ')}"`] : [metadata];
+  }
+
+  async #admit(token: string, tokenHash: string): Promise<Agent> {
+    const { id, claims, expiresAt } = await this.#verify(token);
+    const names = this.#claimedWorkspaces(claims) ?? ['default'];
+    const workspace = names.length === 1 ? this.workspaces.get(names[0] as string) : undefined;
+    if (!workspace) {
+      throw new GatewayError(
+        'forbidden',
+        `The token's "${this.oauth.claims.workspace}" claim names several workspaces (${names.join(', ')}). An agent needs exactly one.`,
+      );
+    }
+    const agent = {
+      id,
+      workspace,
+      groups: valuesOf(claims, this.oauth.claims.groups),
+      terms: workspace.terms,
+      expiresAt,
+    };
+    this.#agents.set(tokenHash, { agent, until: Math.min(expiresAt, Date.now() + REMEMBERED_FOR) });
+    return agent;
+  }
+
+  async #verify(token: string): Promise<Holder> {
+    const { issuer, audience = `${this.baseUrl()}/mcp`, scopes } = this.oauth;
+    try {
+      const claims = await this.#issuer.verify(token, audience);
+      const expiresAt = (claims.exp as number) * 1000;
+      if (expiresAt <= Date.now()) throw new BadToken('has expired');
+      if (typeof claims.sub !== 'string' || claims.sub === '') throw new BadToken('has no valid "sub" claim');
+      if (claims.cnf) throw new BadToken('is bound to a key, and only bearer tokens are accepted');
+      const granted = [...valuesOf(claims, 'scope'), ...valuesOf(claims, 'scp')].flatMap((text) => text.split(' '));
+      const missing = scopes.filter((scope) => !granted.includes(scope));
+      if (missing.length > 0) {
+        const message = `The token lacks the scope ${missing.join(' ')}. Log in again and ask for it.`;
+        throw new GatewayError('forbidden', message, challenge(['error="insufficient_scope"', ...this.directions()]));
+      }
+      return { id: `${OAUTH_ID_PREFIX}${issuer}#${claims.sub}`, claims, expiresAt };
+    } catch (error) {
+      if (!(error instanceof BadToken)) throw error;
+      const message = `The token ${error.message}. Log in again.`;
+      throw new GatewayError('unauthenticated', message, challenge(['error="invalid_token"', ...this.directions()]));
+    }
+  }
+
+  /** Undefined where no claim is configured. Otherwise a token that names no workspace gets none, not all. */
+  #claimedWorkspaces(claims: JWTPayload): string[] | undefined {
+    const name = this.oauth.claims.workspace;
+    if (name === undefined) return undefined;
+    const claimed = valuesOf(claims, name);
+    const known = [...new Set(claimed)].filter((workspace) => this.workspaces.has(workspace));
+    if (known.length > 0) return known;
+    const found = claimed.length > 0 ? `says ${printable(claimed.join(', '))}` : 'is missing';
+    throw new GatewayError(
+      'forbidden',
+      `The token's "${name}" claim ${found}. It must name a workspace of this gateway.`,
+    );
+  }
+}
+
+export function challenge(parameters: string[]): { headers: Record<string, string> } {
+  return { headers: { 'www-authenticate': `Bearer ${['realm="isthmus"', ...parameters].join(', ')}` } };
+}
+
+/** A claim's strings. Its name is tried whole (`https://corp.example/roles`), then as a path (`realm_access.roles`). */
+function valuesOf(claims: JWTPayload, name: string): string[] {
+  const value = claims[name] ?? name.split('.').reduce<unknown>((parent, key) => asObject(parent)[key], claims);
+  return [value].flat().filter((item) => typeof item === 'string');
+}

@@ -1,0 +1,121 @@
+// Hands out the tokens for HTTP servers, and renews each once for everyone who waits on it.
+import { LRUCache } from 'lru-cache';
+import type { ServerSettings } from '../../config/settings.js';
+import { messageOf } from '../../protocol/errors.js';
+import { canonicalJson } from '../../protocol/json.js';
+import type { Logger } from '../../telemetry/telemetry.js';
+import type { Credentials } from '../upstream.js';
+import type { Refusal } from './flows.js';
+import {
+  type Account,
+  accountOf,
+  hasPassed,
+  type Login,
+  type LoginStore,
+  loginNeeded,
+  readLogin,
+  type Tokens,
+  unauthorized,
+} from './login.js';
+
+export type { LoginStore };
+
+const CACHED_LOGINS = 10_000;
+
+export function createCredentials({ logins, log }: { logins: LoginStore; log: Logger }): Credentials {
+  return new OAuthCredentials(logins, log);
+}
+
+class OAuthCredentials implements Credentials {
+  readonly #cache = new LRUCache<string, Promise<Login>>({ max: CACHED_LOGINS });
+  readonly #renewals = new Map<string, Promise<Tokens>>();
+  /** Renewed while the store was failing. The stored refresh token is spent, so these are the only good ones. */
+  readonly #unsaved = new LRUCache<string, Login>({ max: CACHED_LOGINS });
+
+  constructor(
+    private readonly logins: LoginStore,
+    private readonly log: Logger,
+  ) {
+    logins.onChange((key) => (key === undefined ? this.#cache.clear() : this.#cache.delete(key)));
+  }
+
+  async authorization(server: ServerSettings, agent?: string): Promise<string | undefined> {
+    const account = accountOf(server, agent);
+    if (!account) return undefined;
+    const { tokens } = await this.#read(account.key);
+    if (!tokens) return undefined;
+    if (!hasPassed(tokens.renewAt)) return headerOf(tokens);
+    try {
+      return headerOf(await this.#replace(account, headerOf(tokens)));
+    } catch (error) {
+      if (hasPassed(tokens.expiresAt)) throw error;
+      this.log.warn({ server: server.id }, messageOf(error));
+      return headerOf(tokens);
+    }
+  }
+
+  async renew(server: ServerSettings, agent: string | undefined, refusal: Refusal): Promise<void> {
+    const account = accountOf(server, agent);
+    if (!account) {
+      throw unauthorized(
+        `The server "${server.id}" answered ${refusal.status}. Check its "headers", or give it "oauth" settings.`,
+      );
+    }
+    if (account.oauth.login === 'agent' && agent === undefined) {
+      throw loginNeeded(account, 'has each agent log in for itself');
+    }
+    await this.#replace(account, refusal.sent, refusal);
+  }
+
+  #read(key: string): Promise<Login> {
+    let login = this.#cache.get(key);
+    if (!login) {
+      login = readLogin(this.logins, key);
+      this.#cache.set(key, login);
+      login.catch(() => this.#cache.delete(key));
+    }
+    return login;
+  }
+
+  /** Gets tokens other than the ones behind the header `stale`. Callers with the same need share one attempt. */
+  #replace(account: Account, stale: string | undefined, refusal?: Refusal): Promise<Tokens> {
+    const need = JSON.stringify([account.key, stale, refusal?.status, refusal?.challenge]);
+    let renewal = this.#renewals.get(need);
+    if (!renewal) {
+      renewal = this.logins
+        .exclusively(account.key, () => this.#replaceAlone(account, stale, refusal))
+        .finally(() => {
+          this.#renewals.delete(need);
+          this.#cache.delete(account.key);
+        });
+      this.#renewals.set(need, renewal);
+    }
+    return renewal;
+  }
+
+  async #replaceAlone(account: Account, stale: string | undefined, refusal?: Refusal): Promise<Tokens> {
+    const unsaved = this.#unsaved.get(account.key);
+    if (unsaved) await this.#save(account.key, unsaved);
+    const stored = await readLogin(this.logins, account.key);
+    const { tokens } = stored;
+    // Another waiter, here or in another process, may have been first.
+    if (tokens && headerOf(tokens) !== stale && !hasPassed(tokens.expiresAt)) return tokens;
+
+    // The SDK takes memory, so it is loaded only once a token is needed.
+    const { renewLogin } = await import('./flows.js');
+    const { login, problem } = await renewLogin(account, stored, refusal);
+    if (canonicalJson(login) !== canonicalJson(stored)) await this.#save(account.key, login);
+    if (problem) throw problem;
+    return login.tokens as Tokens;
+  }
+
+  async #save(key: string, login: Login): Promise<void> {
+    this.#unsaved.set(key, login);
+    await this.logins.write(key, login);
+    this.#unsaved.delete(key);
+  }
+}
+
+function headerOf(tokens: Tokens): string {
+  return `Bearer ${tokens.access}`;
+}
