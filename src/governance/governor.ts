@@ -38,8 +38,8 @@ export interface ToolCall extends Call, ToolUse {
   contract: Contract;
   idempotencyId?: string;
   callbackUrl?: string;
-  /** Present for a stock caller, whose call waits for its review. `onWait` is called once, if it does. */
-  hold?: { onWait(): void; left: Cancellation };
+  /** Present for a stock caller, whose call waits for its review. If it does, `onWait` gets the review's id, once. */
+  hold?: { onWait(correlationId: string): void; left: Cancellation };
 }
 
 /** A resource read, a prompt or a completion. */
@@ -93,7 +93,14 @@ export type Replay = { kind: 'replay'; correlationId: string; outcome: Outcome |
 export type Judgement = {
   action: Action;
   /** Every rule that matched, observed ones too. */
-  rules: { name: string; action: Action; mode: 'enforce' | 'observe'; reason: string; error?: string }[];
+  rules: {
+    name: string;
+    action: Action;
+    mode: 'enforce' | 'observe';
+    reason: string;
+    category?: string;
+    error?: string;
+  }[];
   policyDigest: string;
 };
 

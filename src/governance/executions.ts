@@ -1,0 +1,144 @@
+// At most once: idempotency records, and the request states that have been spent.
+import type { LiveSettings } from '../config/settings.js';
+import type { Outcome } from '../protocol/call.js';
+import { digestOf } from '../protocol/digest.js';
+import { type ErrorCode, GatewayError } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
+import type { Statement, Store } from '../store/store.js';
+import type { Claim, Docket, Refusal } from './docket.js';
+import type { Replay, Round, ToolCall } from './governor.js';
+
+/** Never deleted, so that its id never runs twice. */
+export interface Execution {
+  lookup: string;
+  binding: string;
+  correlation_id: string;
+  /** `sent` is for good if no answer ever came. `asking` waits for the next input round. */
+  state: 'sent' | 'asking' | 'done';
+  round: number;
+  result: string | null;
+  forget_at: number | null;
+}
+
+type Kept = Outcome | { kind: 'refused'; code: ErrorCode; message: string; data: JsonObject };
+
+const PURPOSE = 'retained-result';
+/** Outlasts any difference between the replicas' clocks. */
+const SPENT_STATE_GRACE = 300_000;
+
+export const CONFLICT: Refusal = {
+  verdict: 'invalid',
+  code: 'server_execution_idempotency_conflict',
+  message: 'This idempotency id belongs to a call with another tool or other arguments. Give each call its own id.',
+};
+const UNCERTAIN: Refusal = {
+  verdict: 'invalid',
+  code: 'server_execution_uncertain',
+  message:
+    'The call with this idempotency id is still running or was interrupted, and will not run again. ' +
+    'Repeat it later for its result, or check its effect before using a new id.',
+};
+const FORGOTTEN: Refusal = {
+  verdict: 'invalid',
+  code: 'server_execution_result_expired',
+  message: 'The call with this idempotency id has run, and its result is no longer kept (idempotency.retention).',
+};
+const STATE_SPENT: Refusal = {
+  verdict: 'invalid',
+  code: 'invalid_request_state',
+  message: 'This requestState has been used. Send the latest one, or start the call again.',
+};
+
+export class Executions {
+  constructor(
+    private readonly store: Store,
+    private readonly settings: LiveSettings,
+  ) {}
+
+  async find(call: ToolCall): Promise<Execution | undefined> {
+    const sql = 'SELECT * FROM executions WHERE lookup = ?';
+    return (await this.store.database.all<Execution>(sql, [lookupOf(call)]))[0];
+  }
+
+  /** The answer to a repeat. Undefined if the request is no repeat but the round that the execution waits for. */
+  async replay(docket: Docket<ToolCall>, execution: Execution): Promise<Replay | undefined> {
+    const { round } = docket.call;
+    const { lookup, binding, correlation_id: correlationId, state, result, forget_at: forgetAt } = execution;
+    if (binding !== bindingOf(docket) || (round && round.correlationId !== correlationId)) {
+      throw await docket.refuse(CONFLICT);
+    }
+    docket.correlationId = correlationId;
+    if (state === 'sent') throw await docket.refuse(UNCERTAIN);
+    if (state === 'asking' && round && round.number > execution.round) return undefined;
+
+    const retained = result !== null && forgetAt !== null && forgetAt > Date.now();
+    const kept = retained && (this.store.keys.open(PURPOSE, result, lookup + binding) as Kept | undefined);
+    if (!kept) throw await docket.refuse(FORGOTTEN);
+    const outcome = kept.kind === 'refused' ? new GatewayError(kept.code, kept.message, { data: kept.data }) : kept;
+    return { kind: 'replay', correlationId, outcome };
+  }
+
+  /** The right to send this round under the call's idempotency id. */
+  claim(docket: Docket<ToolCall>, earlier: Execution | undefined): Claim {
+    const lookup = lookupOf(docket.call);
+    const round = docket.call.round?.number ?? 1;
+    if (earlier) {
+      const sql = 'UPDATE executions SET state = ?, round = ? WHERE lookup = ? AND state = ? AND round = ?';
+      return {
+        take: { sql, params: ['sent', round, lookup, 'asking', earlier.round] },
+        giveBack: { sql, params: ['asking', earlier.round, lookup, 'sent', round] },
+      };
+    }
+    return {
+      take: {
+        sql: `INSERT INTO executions (lookup, binding, correlation_id, state, round) VALUES (?, ?, ?, 'sent', ?)
+              ON CONFLICT DO NOTHING`,
+        params: [lookup, bindingOf(docket), docket.correlationId, round],
+      },
+      giveBack: { sql: 'DELETE FROM executions WHERE lookup = ?', params: [lookup] },
+    };
+  }
+
+  /** Retains what the caller was told once the server had answered. */
+  keep(docket: Docket<ToolCall>, outcome: Outcome | GatewayError): Statement {
+    const lookup = lookupOf(docket.call);
+    const kept: Kept =
+      outcome instanceof GatewayError
+        ? { kind: 'refused', code: outcome.code, message: outcome.message, data: outcome.data }
+        : outcome;
+    return {
+      sql: 'UPDATE executions SET state = ?, result = ?, forget_at = ? WHERE lookup = ?',
+      params: [
+        kept.kind === 'input_required' ? 'asking' : 'done',
+        this.store.keys.seal(PURPOSE, kept, lookup + bindingOf(docket)),
+        Math.ceil(Date.now() + this.settings.current.idempotency.retention),
+        lookup,
+      ],
+    };
+  }
+
+  async sweep(): Promise<void> {
+    const { database } = this.store;
+    await database.run('UPDATE executions SET result = NULL, forget_at = NULL WHERE forget_at <= ?', [Date.now()]);
+    await database.run('DELETE FROM spent_states WHERE expires_at <= ?', [Date.now() - SPENT_STATE_GRACE]);
+  }
+}
+
+export function requestStateClaim({ nonce, expiresAt }: Round): Claim {
+  return {
+    take: {
+      sql: 'INSERT INTO spent_states (nonce, expires_at) VALUES (?, ?) ON CONFLICT DO NOTHING',
+      params: [nonce, Math.ceil(expiresAt)],
+    },
+    giveBack: { sql: 'DELETE FROM spent_states WHERE nonce = ?', params: [nonce] },
+    refusal: () => STATE_SPENT,
+  };
+}
+
+function lookupOf({ agent, idempotencyId = '' }: ToolCall): string {
+  return digestOf([agent.workspace.name, agent.id, idempotencyId]);
+}
+
+function bindingOf({ call, argsDigest }: Docket<ToolCall>): string {
+  return digestOf([call.tool, argsDigest]);
+}

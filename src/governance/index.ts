@@ -1,0 +1,77 @@
+import type { WorkspaceSettings } from '../config/settings.js';
+import { admit, admitRead, type Court, decide } from './admission.js';
+import { startChore } from './chore.js';
+import { Executions } from './executions.js';
+import type { Governor } from './governor.js';
+import { OpenCalls } from './open-calls.js';
+import type { GovernorParts } from './parts.js';
+import { Permits } from './permit.js';
+import { Quotas } from './quotas.js';
+import { createReviewDesk } from './reviews/desk.js';
+import { ReviewGate } from './reviews/gate.js';
+import { Holds } from './reviews/holds.js';
+import { ReviewRecords } from './reviews/records.js';
+import { checkPolicies, type Rulebook, rulebookOf } from './rulebook.js';
+
+export { compilePolicy, type Policy } from './policy/policy.js';
+export { checkPolicies } from './rulebook.js';
+export {
+  DECISION_CONTRACT,
+  isCanonicalUuid,
+  readBatch,
+  readSelection,
+  SERVER_EXECUTION_CONTRACT,
+} from './selection.js';
+
+/** Throws if a rule or a scan pattern will not compile. */
+export function openGovernor(parts: GovernorParts): Governor {
+  const { settings, store, ledger } = parts;
+  const { log, metrics, alerts } = parts.telemetry;
+  checkPolicies(settings.current);
+
+  const quotas = new Quotas(store.database);
+  const executions = new Executions(store, settings);
+  const openCalls = new OpenCalls(store, ledger);
+  const holds = new Holds(store.bus, log);
+  const records = new ReviewRecords(parts, holds);
+  const reviews = createReviewDesk(records, store.database);
+  const gate = new ReviewGate(records, holds, settings);
+  const permits = new Permits(ledger, openCalls, store.bus.replica);
+  const court: Court = { ledger, alerts, quotas, executions, gate, records, permits };
+
+  metrics.gauge('isthmus_pending_reviews', 'Calls that wait for a reviewer.', [], async () => [
+    { labels: {}, value: await reviews.countPending() },
+  ]);
+
+  const chores = [
+    startChore('mark the oldest open call', log, () => openCalls.mark()),
+    startChore('record interrupted calls', log, () => openCalls.patrol()),
+    startChore('clear what has expired', log, async () => {
+      await records.sweep();
+      await executions.sweep();
+      await quotas.sweep();
+    }),
+  ];
+
+  /** A call in flight can outlive its workspace. */
+  function rulebookNamed(name: string): Rulebook {
+    const { workspaces } = settings.current;
+    return rulebookOf(workspaces.get(name) ?? (workspaces.get('default') as WorkspaceSettings));
+  }
+
+  return {
+    admit: (call) => admit(court, call),
+    admitRead: (read) => admitRead(court, read),
+    decide: (call, uses) => decide(court, call, uses),
+    judge: (agent, use, revision) => rulebookOf(agent.workspace).policy.judge(agent, use, revision),
+    mayEverCall: (agent, use) => rulebookOf(agent.workspace).policy.mayEverCall(agent, use),
+    unmatchedRules: (workspace, tools) => rulebookNamed(workspace).policy.unmatchedRules(tools),
+    scanner: (workspace) => rulebookNamed(workspace).scanner,
+    reviews,
+    async close() {
+      holds.close();
+      await Promise.all(chores.map((stop) => stop()));
+      await openCalls.close().catch((err) => log.warn({ err }, 'Could not remove the mark of open calls.'));
+    },
+  };
+}

@@ -1,0 +1,148 @@
+// Gives every interrupted call an `uncertain` outcome, at no cost to the calls that end well.
+//
+// A row that permits a send names its replica. Each replica stores one mark: a place in the ledger before which none
+// of its calls is open. When a replica dies, any other reads the ledger from that mark and closes what was left open.
+import type { Entry, Ledger, LedgerEvent } from '../ledger/ledger.js';
+import { asString } from '../protocol/json.js';
+import type { Store } from '../store/store.js';
+
+/** One round, from just before its verdict is written until its outcome is. */
+export interface OpenCall {
+  correlationId: string;
+  /** Its rows come after this one. */
+  after: number;
+  /** Set when one of its writes failed, so that the ledger may or may not show it open. */
+  abandoned: boolean;
+}
+
+type Mark = { replica: string; after_seq: number };
+
+const PAGE = 1000;
+/** A replica that is only reconnecting to the database looks dead for a moment. */
+const PATROLS_UNTIL_DEAD = 3;
+const INHERITED_FACTS = [
+  'server',
+  'tool',
+  'target',
+  'round',
+  'client_revision',
+  'upstream_revision',
+  'mcp_protocol_version_source',
+];
+
+export class OpenCalls {
+  /** Oldest first. */
+  readonly #open = new Set<OpenCall>();
+  #head = 0;
+  #absences = new Map<string, number>();
+  #marking: Promise<void> | undefined;
+  /** No call may open before this replica has a mark. */
+  marked = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly ledger: Ledger,
+  ) {}
+
+  open(correlationId: string): OpenCall {
+    const call = { correlationId, after: this.#head, abandoned: false };
+    this.#open.add(call);
+    return call;
+  }
+
+  end(call: OpenCall): void {
+    this.#open.delete(call);
+  }
+
+  /** Moves this replica's mark up to its oldest open call. */
+  mark(): Promise<void> {
+    this.#marking ??= this.#writeMark().finally(() => {
+      this.#marking = undefined;
+    });
+    return this.#marking;
+  }
+
+  /** Closes the calls that this replica abandoned, and those of replicas that have died. */
+  async patrol(): Promise<void> {
+    const { database, bus } = this.store;
+    const absences = this.#absences;
+    this.#absences = new Map();
+    for (const call of this.#open) if (call.abandoned) await this.#closeAbandoned(call);
+    for (const mark of await database.all<Mark>('SELECT * FROM open_call_marks WHERE replica <> ?', [bus.replica])) {
+      if (await bus.isAlive(mark.replica)) continue;
+      const absent = (absences.get(mark.replica) ?? 0) + 1;
+      if (absent < PATROLS_UNTIL_DEAD) this.#absences.set(mark.replica, absent);
+      else await this.#closeAllOf(mark);
+    }
+  }
+
+  /** With calls still open, the mark stays for a successor. */
+  async close(): Promise<void> {
+    if (this.#open.size > 0) return;
+    this.marked = false;
+    await this.#deleteMark(this.store.bus.replica);
+  }
+
+  async #writeMark(): Promise<void> {
+    this.#head = (await this.ledger.head()).seq;
+    const [oldest] = this.#open;
+    await this.store.database.run(
+      `INSERT INTO open_call_marks (replica, after_seq) VALUES (?, ?) ON CONFLICT (replica)
+       DO UPDATE SET after_seq = excluded.after_seq WHERE open_call_marks.after_seq <> excluded.after_seq`,
+      [this.store.bus.replica, oldest?.after ?? this.#head],
+    );
+    this.marked = true;
+  }
+
+  async #deleteMark(replica: string): Promise<void> {
+    await this.store.database.run('DELETE FROM open_call_marks WHERE replica = ?', [replica]);
+  }
+
+  async #closeAbandoned(call: OpenCall): Promise<void> {
+    const { correlationId, after } = call;
+    // While a retry is under way, the open row may be the retry's.
+    const retrying = (): boolean =>
+      [...this.#open].some((other) => other.correlationId === correlationId && !other.abandoned);
+    if (retrying()) return;
+    const [row] = await this.#unended(this.store.bus.replica, after, correlationId);
+    if (retrying()) return;
+    if (row) await this.ledger.append(uncertainOutcome(row));
+    this.end(call);
+  }
+
+  async #closeAllOf({ replica, after_seq: after }: Mark): Promise<void> {
+    // Each outcome moves the mark past its call, so that of several survivors only one writes it.
+    const sql = 'UPDATE open_call_marks SET after_seq = ? WHERE replica = ? AND after_seq < ?';
+    for (const row of await this.#unended(replica, after)) {
+      await this.ledger.appendIf([{ sql, params: [row.seq, replica, row.seq] }], uncertainOutcome(row));
+    }
+    await this.#deleteMark(replica);
+  }
+
+  /** The replica's permits that have no outcome, oldest first. A call has one round open at a time. */
+  async #unended(replica: string, from: number, correlationId?: string): Promise<Entry[]> {
+    const open = new Map<string | null, Entry>();
+    for (let after = from; ; ) {
+      const page = await this.ledger.query({ correlationId, after, order: 'oldest', limit: PAGE });
+      for (const row of page) {
+        if (row.policy_decision.event === 'upstream.outcome') open.delete(row.correlation_id);
+        else if (row.authorized && row.policy_decision.replica === replica) open.set(row.correlation_id, row);
+        after = row.seq;
+      }
+      if (page.length < PAGE) return [...open.values()].sort((one, other) => one.seq - other.seq);
+    }
+  }
+}
+
+function uncertainOutcome({ agent_id, correlation_id, method, policy_decision: facts }: Entry): LedgerEvent {
+  return {
+    event: 'upstream.outcome',
+    agent: agent_id,
+    workspace: asString(facts.workspace),
+    correlationId: correlation_id ?? undefined,
+    method,
+    authorized: true,
+    reasoning: 'The call was interrupted before its outcome was recorded. It may have run.',
+    facts: { ...Object.fromEntries(INHERITED_FACTS.map((name) => [name, facts[name]])), outcome: 'uncertain' },
+  };
+}

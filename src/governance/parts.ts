@@ -1,0 +1,12 @@
+import type { LiveSettings } from '../config/settings.js';
+import type { Ledger } from '../ledger/ledger.js';
+import type { Store } from '../store/store.js';
+import type { Telemetry } from '../telemetry/telemetry.js';
+
+/** What governance is built on. */
+export interface GovernorParts {
+  settings: LiveSettings;
+  store: Store;
+  ledger: Ledger;
+  telemetry: Telemetry;
+}

@@ -1,0 +1,121 @@
+// Rate limits and budgets. Both count calls in a window that opens with its first call.
+import { LRUCache } from 'lru-cache';
+import type { Quota } from '../config/settings.js';
+import { globMatcher } from '../protocol/glob.js';
+import type { Database, Statement } from '../store/store.js';
+import type { Claim, Refusal } from './docket.js';
+import type { ToolUse } from './governor.js';
+import type { Agent } from './identity/identity.js';
+
+type Kind = 'rateLimit' | 'budget';
+/** What one request costs one counter. */
+type Charge = { kind: Kind; agent: string; counter: string; quota: Quota; calls: number };
+type Window = { used: number; resetsAt: number };
+
+const CHARGE = `
+  INSERT INTO quotas (counter, used, resets_at) SELECT ?, ?, ? WHERE 1 = ?
+  ON CONFLICT (counter) DO UPDATE SET
+    used = excluded.used + CASE WHEN quotas.resets_at > ? THEN quotas.used ELSE 0 END,
+    resets_at = CASE WHEN quotas.resets_at > ? THEN quotas.resets_at ELSE excluded.resets_at END
+  WHERE quotas.resets_at <= ? OR quotas.used + excluded.used <= ?`;
+
+export class Quotas {
+  readonly #windows = new LRUCache<string, Window>({ maxSize: 100_000, sizeCalculation: () => 1 });
+
+  constructor(private readonly database: Database) {}
+
+  /** Counts a request against the agent's rate limits: all of them or, if one is reached, none. */
+  limitRate(agent: Agent, uses: ToolUse[]): Refusal | undefined | Promise<Refusal | undefined> {
+    const charges = chargesFor('rateLimit', agent, uses);
+    return this.database.dialect === 'sqlite' ? this.#chargeInMemory(charges) : this.#chargeShared(charges);
+  }
+
+  budgetClaims(agent: Agent, uses: ToolUse[]): Claim[] {
+    if (agent.terms.budget.length === 0) return [];
+    return chargesFor('budget', agent, uses).map((charge) => this.#claim(charge));
+  }
+
+  async sweep(): Promise<void> {
+    await this.database.run('DELETE FROM quotas WHERE resets_at <= ?', [Date.now()]);
+  }
+
+  #chargeInMemory(charges: Charge[]): Refusal | undefined {
+    const now = Date.now();
+    const charged: [string, Window][] = [];
+    for (const charge of charges) {
+      const known = this.#windows.get(charge.counter);
+      const { used, resetsAt } = known && known.resetsAt > now ? known : { used: 0, resetsAt: now + charge.quota.per };
+      if (used + charge.calls > charge.quota.calls) return limited(charge, resetsAt);
+      charged.push([charge.counter, { used: used + charge.calls, resetsAt }]);
+    }
+    for (const [counter, window] of charged) this.#windows.set(counter, window);
+    return undefined;
+  }
+
+  async #chargeShared(charges: Charge[]): Promise<Refusal | undefined> {
+    const refunds: Statement[] = [];
+    for (const charge of charges) {
+      const { take, giveBack, refusal } = this.#claim(charge);
+      if ((await this.database.run(take.sql, take.params)) === 0) {
+        for (const { sql, params } of refunds) await this.database.run(sql, params);
+        return refusal();
+      }
+      refunds.push(giveBack);
+    }
+    return undefined;
+  }
+
+  #claim(charge: Charge): Required<Claim> {
+    const { counter, calls, quota } = charge;
+    const now = Date.now();
+    const resetsAt = Math.ceil(now + quota.per);
+    const fits = calls <= quota.calls ? 1 : 0;
+    return {
+      take: { sql: CHARGE, params: [counter, calls, resetsAt, fits, now, now, now, quota.calls] },
+      giveBack: {
+        // A later window owes this call nothing.
+        sql: 'UPDATE quotas SET used = used - ? WHERE counter = ? AND used >= ? AND resets_at < ?',
+        params: [calls, counter, calls, Math.ceil(resetsAt + quota.per / 2)],
+      },
+      refusal: async () => {
+        const sql = 'SELECT resets_at FROM quotas WHERE counter = ?';
+        const [window] = await this.database.all<{ resets_at: number }>(sql, [counter]);
+        return limited(charge, window?.resets_at ?? resetsAt);
+      },
+    };
+  }
+}
+
+/** A read has no `uses`, and counts once against each quota that names no tool. */
+function chargesFor(kind: Kind, agent: Agent, uses: ToolUse[]): Charge[] {
+  const charges: Charge[] = [];
+  for (const quota of agent.terms[kind]) {
+    const covers = quota.tool === undefined ? undefined : globMatcher([quota.tool]);
+    const calls = covers ? uses.filter((use) => covers(use.tool)).length : Math.max(uses.length, 1);
+    if (calls === 0) continue;
+    // The size is not part of a counter's name, so that changing it keeps the count.
+    const counter = JSON.stringify([kind, agent.workspace.name, agent.id, quota.tool, quota.per]);
+    const same = charges.find((charge) => charge.counter === counter);
+    if (!same) charges.push({ kind, agent: agent.id, counter, quota, calls });
+    else if (quota.calls < same.quota.calls) same.quota = quota;
+  }
+  return charges;
+}
+
+function limited({ kind, agent, quota, calls }: Charge, resetsAt: number): Refusal {
+  const seconds = Math.max(1, Math.ceil((resetsAt - Date.now()) / 1000));
+  const scope = quota.tool === undefined ? '' : ` to ${quota.tool}`;
+  const limit = `${kind === 'budget' ? 'budget' : 'rate limit'} of ${quota.calls} calls${scope} per ${quota.per / 1000} s`;
+  const message =
+    calls > 1 && calls > quota.calls
+      ? `A batch of ${calls} calls is over the ${limit}. Send smaller batches.`
+      : `The ${limit} is reached. Call again in ${seconds} s.`;
+  return {
+    verdict: 'limited',
+    code: kind === 'budget' ? 'quota_exceeded' : 'rate_limited',
+    message,
+    category: 'RateLimitDenied',
+    data: { agent_id: agent, retry_after_secs: seconds, reasons: [message] },
+    headers: { 'retry-after': String(seconds) },
+  };
+}

@@ -1,0 +1,74 @@
+// Reviews as operators and polling agents reach them.
+import { GatewayError } from '../../protocol/errors.js';
+import type { Database } from '../../store/store.js';
+import type { Reviews, ReviewView } from '../governor.js';
+import type { Agent, Operator } from '../identity/identity.js';
+import { isCanonicalUuid } from '../selection.js';
+import type { ReviewRecords } from './records.js';
+import { type ReviewRow, requestOf, viewOf } from './review.js';
+
+const MAX_NOTE = 4000;
+const STATES = { parked: `state = 'pending'`, decided: `state <> 'pending'`, all: '1 = 1' };
+
+export function createReviewDesk(records: ReviewRecords, database: Database): Reviews {
+  async function reach(id: string, asker: { agent: Agent } | { operator: Operator }): Promise<ReviewRow> {
+    const review = isCanonicalUuid(id) ? await records.find('id', id) : undefined;
+    const visible =
+      review &&
+      ('agent' in asker
+        ? review.agent === asker.agent.id && review.workspace === asker.agent.workspace.name
+        : (asker.operator.workspaces?.includes(review.workspace) ?? true));
+    if (visible) return review;
+    throw new GatewayError('not_found', 'No review that you may see has this id. Use the correlation id of the call.');
+  }
+
+  function operatorView(review: ReviewRow): ReviewView {
+    const view = viewOf(records.isVoid(review) ? { ...review, state: 'expired' } : review);
+    return { ...view, arguments: records.argumentsOf(review) };
+  }
+
+  return {
+    async list({ workspaces }, { status, limit, sort }) {
+      if (workspaces?.length === 0) return [];
+      await records.expireDue();
+      const scope = workspaces ? `AND workspace IN (${workspaces.map(() => '?').join(', ')})` : '';
+      const order = sort === 'oldest' ? 'ASC' : 'DESC';
+      const sql = `SELECT * FROM reviews WHERE ${STATES[status]} ${scope} ORDER BY requested_at ${order}, id LIMIT ?`;
+      return (await database.all<ReviewRow>(sql, [...(workspaces ?? []), limit])).map(operatorView);
+    },
+
+    async get(id, asker) {
+      const review = await reach(id, asker);
+      if ('operator' in asker) return operatorView(review);
+      // To the caller of a decision, "allow" is leave to run the tool, and that leave runs out.
+      const lapsed = review.state === 'spent' && requestOf(review).contract === 'decision';
+      return viewOf(lapsed ? { ...review, state: 'expired' } : review);
+    },
+
+    async decide(id, operator, decision, note) {
+      if (note !== undefined && note.length > MAX_NOTE) {
+        throw new GatewayError('invalid_request', `A note may have ${MAX_NOTE} characters. Shorten it.`);
+      }
+      const review = await reach(id, { operator });
+      if (operator.agents.includes(review.agent)) {
+        throw new GatewayError('forbidden', 'This call is your own. Another operator must decide it.');
+      }
+      if (review.state === 'pending' && decision === 'allow' && !records.argumentsOf(review)) {
+        const message = 'This review was altered in the store, or sealed with a retired secret. It can only be denied.';
+        throw new GatewayError('forbidden', message);
+      }
+      const state = decision === 'allow' ? 'approved' : 'denied';
+      const decided =
+        review.state === 'pending' && (await records.decide(review, state, { decider: operator.id, note }));
+      if (decided) return operatorView(decided);
+      throw new GatewayError('pending_already_decided', 'This review has been decided or has expired. That stands.', {
+        data: { correlation_id: id },
+      });
+    },
+
+    async countPending() {
+      const sql = `SELECT count(*) AS pending FROM reviews WHERE state = 'pending' AND expires_at > ?`;
+      return (await database.all<{ pending: number }>(sql, [Date.now()]))[0]?.pending ?? 0;
+    },
+  };
+}

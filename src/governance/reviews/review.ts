@@ -1,0 +1,87 @@
+// A review as it is stored, and as it is shown.
+import type { JsonObject } from '../../protocol/json.js';
+import type { Contract, ReviewView } from '../governor.js';
+
+export interface ReviewRow {
+  /** The correlation id of the call that opened it. */
+  id: string;
+  /** How a repeat finds it. A call with no idempotency id finds it only until it is used, denied or expired. */
+  lookup: string | null;
+  /** The digest of all that an approval is bound to. */
+  binding: string;
+  workspace: string;
+  agent: string;
+  /** A ReviewRequest. This and `ruling` are JSON, since PostgreSQL's text cannot hold every string. */
+  request: string;
+  /** Sealed. */
+  arguments: string | null;
+  /** `spent` is an approval that can release nothing more. */
+  state: 'pending' | 'approved' | 'spent' | 'denied' | 'expired';
+  requested_at: number;
+  expires_at: number;
+  decided_at: number | null;
+  ruling: string | null;
+  mac: string | null;
+  /** When the arguments are deleted. */
+  forget_at: number | null;
+}
+
+export type ReviewRequest = {
+  tool: string;
+  method: string;
+  contract: Contract;
+  idempotencyId?: string;
+  reasons: string[];
+  callbackUrl?: string;
+  /** For the review's later rows. */
+  facts: JsonObject;
+};
+
+export type Ruling = { decider?: string; note?: string };
+
+export function requestOf(review: ReviewRow): ReviewRequest {
+  return JSON.parse(review.request);
+}
+
+export function rulingOf(review: ReviewRow): Ruling {
+  return JSON.parse(review.ruling ?? '{}');
+}
+
+/** What the seal on the arguments covers, so that the reviewer sees the very call that an approval releases. */
+export function identityOf({ id, binding, workspace, agent, request }: ReviewRow): string {
+  return JSON.stringify([id, binding, workspace, agent, request]);
+}
+
+/** What an approval's MAC covers. */
+export function approvalText(review: ReviewRow): string {
+  return JSON.stringify([identityOf(review), review.expires_at, review.ruling]);
+}
+
+/** What `lookup` becomes once the review can release nothing. */
+export function closedLookup(review: ReviewRow): string | null {
+  return requestOf(review).idempotencyId === undefined ? null : review.lookup;
+}
+
+export function viewOf(review: ReviewRow): ReviewView {
+  const { tool, method, reasons } = requestOf(review);
+  const { decider = null, note = null } = rulingOf(review);
+  const status = review.state === 'spent' ? 'approved' : review.state;
+  const decisions = { pending: null, approved: 'allow', denied: 'deny', expired: 'deny' } as const;
+  return {
+    contract: 'clavenar.pending-authorization/v1',
+    status,
+    pending_id: review.id,
+    correlation_id: review.id,
+    tenant: review.workspace,
+    agent_id: review.agent,
+    tool_type: tool,
+    method,
+    review_reasons: reasons,
+    requested_at: new Date(review.requested_at).toISOString(),
+    expires_at: new Date(review.expires_at).toISOString(),
+    decided_at: review.decided_at === null ? null : new Date(review.decided_at).toISOString(),
+    decision: decisions[status],
+    decider,
+    decider_note: note,
+  };
+}
