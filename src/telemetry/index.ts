@@ -13,12 +13,20 @@ export async function createTelemetry(settings: LiveSettings, options: { log?: L
     if (next.logLevel !== previous.logLevel) log.level = next.logLevel;
   });
   const courier = new Courier(log);
+  const tracing = wantsTraces(process.env) ? (await import('./tracing.js')).startTracing(log) : undefined;
   return {
     log,
+    tracer: tracing?.tracer,
     metrics: createMetrics(log),
     alerts: createAlerts(settings, courier, log),
     async close() {
-      await courier.close();
+      await Promise.all([courier.close(), tracing?.close()]);
     },
   };
+}
+
+function wantsTraces(env: NodeJS.ProcessEnv): boolean {
+  if (env.OTEL_SDK_DISABLED?.toLowerCase() === 'true') return false;
+  if (env.OTEL_TRACES_EXPORTER) return /\botlp\b/i.test(env.OTEL_TRACES_EXPORTER);
+  return Boolean(env.OTEL_EXPORTER_OTLP_ENDPOINT || env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT);
 }
