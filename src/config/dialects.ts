@@ -33,8 +33,9 @@ export function ownKeys(file: JsonObject, source: Source): JsonObject {
     return !CLIENT_KEYS.includes(key) && !key.startsWith('x-');
   });
   if (Object.hasOwn(file, 'rules')) throw source.error(['rules'], 'belongs under policy. Indent it there.');
-  const isClientFile =
-    !/\.ya?ml$/i.test(source.file ?? '') && !ours.some(([key]) => key !== '$schema' && TOP_LEVEL_KEYS.includes(key));
+  const hasOurKeys = ours.some(([key]) => key !== '$schema' && TOP_LEVEL_KEYS.includes(key));
+  const name = basename(source.file ?? '');
+  const isClientFile = isGeminiFile(source) || name === '.claude.json' || !(hasOurKeys || /\.ya?ml$/i.test(name));
   return Object.fromEntries(isClientFile ? ours.filter(([key]) => closest(key, TOP_LEVEL_KEYS)) : ours);
 }
 
@@ -62,8 +63,9 @@ export function listServers(file: JsonObject, source: Source): ListedServer[] {
 
 function switchOf(value: Json | undefined, path: Path, source: Source): boolean | undefined {
   if (value === undefined || value === null) return undefined;
-  if (!/^(true|false)$/i.test(String(value))) throw source.error(path, 'must be true or false.');
-  return String(value).toLowerCase() === 'true';
+  if (typeof value === 'boolean') return value;
+  if (value === 'true' || value === 'false') return value === 'true';
+  throw source.error(path, 'must be true or false.');
 }
 
 /** Claude Code keeps servers for each project in ~/.claude.json. The working directory picks one, as it does there. */

@@ -52,7 +52,8 @@ export function withOverrides(
   let document = file;
   for (const [key, variables, flag] of SOURCES) {
     const given = flag && overrides[flag];
-    const variable = variables.find((name) => env[name]);
+    // Kubernetes sets ISTHMUS_PORT=tcp://… in every pod beside a Service named isthmus.
+    const variable = variables.find((name) => env[name] && !env[name].startsWith('tcp://'));
     const value = given ?? (variable && env[variable]);
     if (value === undefined) continue;
     source.origins.set(key, given === undefined ? `${variable}` : `--${flag?.replace(/[A-Z]/g, '-$&').toLowerCase()}`);

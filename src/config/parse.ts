@@ -11,6 +11,12 @@ interface Parsed {
 }
 type Refuse = (offset: number, problem: string) => ConfigError;
 
+const READ_FIXES: Record<string, string> = {
+  ENOENT: 'there is no such file; check the path',
+  EISDIR: 'it is a folder; name a file',
+  EACCES: "permission denied; let the gateway's user read it",
+  ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8; save it as UTF-8',
+};
 const DUPLICATE = 'a key appears twice; keep one';
 const YAML_FIXES: Partial<Record<ErrorCode, string>> = {
   DUPLICATE_KEY: DUPLICATE,
@@ -20,10 +26,13 @@ const YAML_FIXES: Partial<Record<ErrorCode, string>> = {
 };
 
 export function parseFile(file: string): { document: unknown; source: Source } {
-  const text = readText(file, (reason) => new ConfigError(`${file} cannot be read (${reason}). Check the path.`));
+  const saved = readText(file, (reason) => new ConfigError(`${file} cannot be read (${reason}).`));
+  const text = saved.replace(/\r\n?/g, '\n');
   const lineAt = (offset: number): number => text.slice(0, offset).split('\n').length;
   const refuse: Refuse = (offset, problem) => new ConfigError(`${file}:${lineAt(offset)}: ${problem}.`);
   if (text.includes('\0')) throw refuse(0, 'this is not UTF-8 text; save the file as UTF-8');
+  const fence = text.search(/^```/m);
+  if (fence >= 0) throw refuse(fence, 'a Markdown fence was pasted with the settings; remove the ``` lines');
 
   const isJson = !/\.ya?ml$/i.test(file) && /^\s*(\{|\/[/*])/.test(text);
   const { document, offsetOf } = isJson ? parseJsonc(text, refuse) : parseYaml(text, refuse);
@@ -42,7 +51,7 @@ export function readText(file: string, refuse: (reason: string) => ConfigError):
     return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
   } catch (error) {
     const { code = 'unknown error' } = error as NodeJS.ErrnoException;
-    throw refuse(code === 'ERR_ENCODING_INVALID_ENCODED_DATA' ? 'it is not UTF-8; save it as UTF-8' : code);
+    throw refuse(READ_FIXES[code] ?? code);
   }
 }
 
@@ -73,6 +82,9 @@ function parseJsonc(text: string, refuse: Refuse): Parsed {
 }
 
 function parseYaml(text: string, refuse: Refuse): Parsed {
+  // YAML takes these for part of a key, which would move the setting to another level.
+  const oddSpace = text.search(/^[ -]*(\w[\w-]*:?)?(?! )\p{Zs}/mu);
+  if (oddSpace >= 0) throw refuse(oddSpace, 'a non-breaking or wide space was pasted here; use ordinary spaces');
   const tree = parseDocument(text, { merge: true, logLevel: 'error' });
   // The library's own messages quote the line, which may hold a secret.
   const first = tree.errors[0] ?? tree.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');

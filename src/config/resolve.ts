@@ -109,8 +109,8 @@ function limitsOf({ limits }: Document, source: Source): Limits {
   const delay = (key: keyof Limits): number => timerDelay(limits[key], ['limits', key], source);
   return {
     ...limits,
-    requestBytes: size(limits.requestBytes),
-    resultBytes: size(limits.resultBytes),
+    requestBytes: size(limits.requestBytes, ['limits', 'requestBytes'], source),
+    resultBytes: size(limits.resultBytes, ['limits', 'resultBytes'], source),
     inputTtl: delay('inputTtl'),
     idle: delay('idle'),
     drain: duration(limits.drain) && delay('drain'),

@@ -37,8 +37,13 @@ const TYPE_NAMES: Record<string, string> = {
   array: 'a list',
   object: 'a mapping of keys to values',
 };
-/** Under another key, one of these was indented wrongly, and the gateway would run without it. */
-const GOVERNING = ['agents', 'operators', 'workspaces', 'policy', 'oauth', 'scans', 'rateLimit', 'budget', 'tools'];
+/** Misspelt or wrongly indented, one of these is an error anywhere, since the gateway would run without it. */
+// biome-ignore format: a list of words
+const GOVERNING = [
+  'agents', 'operators', 'workspaces', 'oauth', 'tls', 'policy', 'approvals', 'scans', 'input', 'selection',
+  'minRevision', 'rateLimit', 'budget', 'tools', 'isolation', 'disabled', 'includeTools', 'excludeTools',
+  'default', 'pii', 'injection',
+];
 
 const ajv = new Ajv2020({
   strict: false,
@@ -98,9 +103,9 @@ function dereference(schema: Schema): Schema {
 
 function reportUnknown(key: string, schema: Schema, path: Path, source: Source): void {
   const known = Object.keys(schema.properties ?? {});
-  const meant = closest(key, known) ?? key;
+  const governs = GOVERNING.includes(closest(key, [...known, ...GOVERNING]) ?? '');
   const problem = `is not a setting here. ${didYouMean(key, known)}`;
-  if (schema.additionalProperties === false || GOVERNING.includes(meant)) throw source.error([...path, key], problem);
+  if (schema.additionalProperties === false || governs) throw source.error([...path, key], problem);
   source.warn([...path, key], problem);
 }
 
@@ -113,7 +118,7 @@ function explain({ keyword, params, parentSchema, message, data }: ErrorObject):
   if (keyword === 'format') return 'must be a URL that starts with http:// or https://';
   if (keyword === 'minLength' || keyword === 'minItems') return 'is empty. Give it a value, or remove it';
   if (keyword === 'enum') {
-    const guess = closest(String(data), params.allowedValues);
+    const guess = typeof data === 'string' && closest(data, params.allowedValues);
     return `must be one of ${params.allowedValues.join(', ')}${guess ? `; probably ${guess}` : ''}`;
   }
   if (parentSchema?.patternErrorMessage) return parentSchema.patternErrorMessage;

@@ -13,9 +13,11 @@ export function duration(text: string | number): number {
 }
 
 /** `16MiB` or `16MB` in bytes. */
-export function size(text: string | number): number {
+export function size(text: string | number, path: Path, source: Source): number {
   const [, amount, prefix = ' ', binary] = /^([\d.]+) ?([kmg])?(i)?/.exec(String(text).toLowerCase()) ?? [];
-  return Math.round(Number(amount) * (binary ? 1024 : 1000) ** ' kmg'.indexOf(prefix));
+  const bytes = Math.round(Number(amount) * (binary ? 1024 : 1000) ** ' kmg'.indexOf(prefix));
+  if (bytes === 0) throw source.error(path, 'must be above zero, such as 16MiB.');
+  return bytes;
 }
 
 /** A duration that a timer will wait. Node fires at once a timer set for more than about 24.8 days. */

@@ -10,7 +10,7 @@ export type Expand = (text: string, path: Path) => string;
 
 const REFERENCE = /\$(\$\{)|\$\{([^{}]*)\}|\$([A-Za-z_]\w*)/g;
 /** Outside Gemini's file a dollar sign is more often part of a password or a script, so only these are variables. */
-const BARE_VARIABLE = /^(\w+ )?\$[A-Z_][A-Z0-9_]*(\/[^$]*)?$/;
+const BARE_VARIABLE = /^(Bearer |Basic |[Tt]oken )?\$[A-Z_][A-Z0-9_]*(\/[^$]*)?$/;
 
 /** `leave` names the variables that a server sets for itself: its launcher expands those, off the command line. */
 export function createExpander(file: JsonObject, env: NodeJS.ProcessEnv, source: Source, leave: string[] = []): Expand {
@@ -40,7 +40,11 @@ export function createExpander(file: JsonObject, env: NodeJS.ProcessEnv, source:
     if (value !== undefined) return value;
     if (leave.includes(name) && path.at(-2) === 'args') return whole;
     // What follows a bare dollar sign may be the rest of a password.
-    if (whole[1] !== '{') throw source.error(path, 'has a $NAME that is not set. Set it, or write ${NAME:-default}.');
+    if (whole[1] !== '{')
+      throw source.error(
+        path,
+        'reads as a $NAME that is not set. Set it; if this is literal text, pass it in a variable.',
+      );
     throw source.error(
       path,
       `needs the variable ${name}, which is empty or not set. Set it, or write \${${name}:-default}.`,
