@@ -47,7 +47,7 @@ export interface AuditFilter {
   authorized?: boolean;
   /** Only verdicts that observe mode, or an observed rule, let through. With a name, only that rule's. */
   wouldStop?: true | string;
-  /** Epoch milliseconds. */
+  /** Epoch milliseconds, both inclusive. */
   since?: number;
   until?: number;
   /** Sequence numbers, both exclusive. */
@@ -81,10 +81,11 @@ export interface Ledger {
   appendIf(guards: Statement[], event: LedgerEvent): Promise<Statement | undefined>;
   query(filter: AuditFilter): Promise<Entry[]>;
   count(filter: Omit<AuditFilter, 'order' | 'limit' | 'offset'>): Promise<number>;
+  /** The signature is empty if no gateway with the secret wrote the last row. */
   head(): Promise<SignedHead>;
   /** Streams the whole chain without stalling calls. Given a head kept elsewhere, it also finds a cut tail. */
   verify(knownHead?: Head): Promise<Verification>;
-  /** JSON Lines that `verifyExport` checks with the public key alone. */
+  /** JSON Lines that `verifyExport` checks with the public key alone. Each ends in a newline. */
   export(range: { since?: number; until?: number }): AsyncIterable<string>;
   /** A consistent copy, taken while calls go on. */
   backup(path: string): Promise<void>;

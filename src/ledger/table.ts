@@ -1,0 +1,39 @@
+import type { GatewayError } from '../protocol/errors.js';
+import type { Database, Statement } from '../store/store.js';
+import { GENESIS } from './chain.js';
+import type { AuditFilter, Head } from './ledger.js';
+import { type Draft, SELECT_LAST } from './row.js';
+
+/** One row, and the statements that stand or fall with it. */
+export interface Append {
+  draft: Draft;
+  statements: Statement[];
+  /** Whether each statement must change a row. */
+  guarded: boolean;
+}
+
+/** Why an append was left out of its group: the guard that changed nothing, or a statement's failure. */
+export type Refusal = Statement | GatewayError;
+
+/** Sequence numbers, both inclusive. */
+export type Span = { from: number; to: number };
+export type IndexKey = { column: 'correlation_id' | 'agent_id'; value: string };
+
+/** What the ledger does differently in each database. */
+export interface Table {
+  /**
+   * One durable transaction. It reads the head under the lock that every writer takes, so the chain cannot fork,
+   * whatever became of an earlier commit. Each append has a place in the result, undefined if it was written.
+   */
+  commit(group: Append[]): Promise<(Refusal | undefined)[]>;
+  /** The first rows of the span that may have the key. `last` is a row known to be committed, at or past its end. */
+  lookUp(key: IndexKey, span: Span, order: AuditFilter['order'], limit: number, last: number): Promise<number[]>;
+  /** Conditions with one parameter each: `seq` is in a list, given with commas; `policy_decision` contains a text. */
+  readonly sql: { seqIn: string; factsContain: string };
+  backup(path: string): Promise<void>;
+}
+
+export async function lastSeq(database: Database): Promise<number> {
+  const [head = GENESIS] = await database.all<Head>(SELECT_LAST);
+  return head.seq;
+}

@@ -1,0 +1,14 @@
+import { GatewayError, messageOf } from '../protocol/errors.js';
+
+/** How long a statement may wait for the database. */
+export const PATIENCE_MS = 5000;
+
+/** Callers may be agents, so the driver's own words go to the log alone. */
+export function storeUnavailable(cause: unknown): GatewayError {
+  if (cause instanceof GatewayError) return cause;
+  const isFull = /disk is full|no space left/i.test(messageOf(cause));
+  const message = isFull
+    ? "The disk of the gateway's database is full. Free some space, then try again."
+    : "The gateway's database failed or did not answer. Try again; the gateway's log has the cause.";
+  return new GatewayError('store_unavailable', message, { cause });
+}

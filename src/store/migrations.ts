@@ -1,0 +1,40 @@
+import { CATALOG_TABLES } from './schema/catalog.js';
+import { CREDENTIALS_TABLES } from './schema/credentials.js';
+import { GOVERNANCE_TABLES } from './schema/governance.js';
+import { LEDGER_TABLES } from './schema/ledger.js';
+import { SESSIONS_TABLES } from './schema/sessions.js';
+import { STORE_TABLES } from './schema/store.js';
+import { TASKS_TABLES } from './schema/tasks.js';
+import { USAGE_TABLES } from './schema/usage.js';
+import type { Database } from './store.js';
+
+type Dialect = Database['dialect'];
+
+/** The scripts of each version, from 1. A released version never changes: add another. */
+const VERSIONS: ((dialect: Dialect) => string[])[] = [
+  (dialect) => [
+    STORE_TABLES[dialect],
+    LEDGER_TABLES[dialect],
+    CATALOG_TABLES,
+    CREDENTIALS_TABLES,
+    GOVERNANCE_TABLES,
+    SESSIONS_TABLES,
+    TASKS_TABLES,
+    USAGE_TABLES,
+  ],
+];
+
+export const CREATE_VERSIONS = 'CREATE TABLE IF NOT EXISTS store_versions (version INTEGER PRIMARY KEY)';
+export const READ_VERSION = 'SELECT coalesce(max(version), 0) AS version FROM store_versions';
+
+/** What brings a database up to date. Read the version and run these in one transaction, under a lock. */
+export function scriptsAfter(version: number, dialect: Dialect): string[] {
+  if (version > VERSIONS.length) {
+    throw new Error(
+      `A newer Isthmus wrote it (schema version ${version}; this one knows up to ${VERSIONS.length}). Upgrade Isthmus.`,
+    );
+  }
+  return VERSIONS.flatMap((scripts, index) =>
+    index < version ? [] : [...scripts(dialect), `INSERT INTO store_versions VALUES (${index + 1})`],
+  );
+}

@@ -1,0 +1,139 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type pg from 'pg';
+import { MESSAGE_LIFE_MS, SealedBus } from '../bus.js';
+import { storeUnavailable } from '../failure.js';
+import type { PostgresDatabase } from './database.js';
+
+const EVERYONE = 'isthmus';
+/** NOTIFY takes less than 8,000 bytes. */
+const MAX_NOTICE = 7900;
+/** Begins a notice that names a stored message. No sealed text begins with it. */
+const STORED = '@';
+const MAX_UNSENT = 10_000;
+const PING_EVERY_MS = 1000;
+const RECONNECT_EVERY_MS = 200;
+/** After a restart of the server, how long other replicas have to take their locks again. */
+const REJOIN_GRACE_MS = 2000;
+
+/** Messages travel by NOTIFY. A replica is alive while its listening connection holds an advisory lock. */
+export class PostgresBus extends SealedBus<PostgresDatabase> {
+  private listener?: pg.Client;
+  private graceEnds = 0;
+  private unsent = 0;
+  private sending: Promise<unknown> = Promise.resolve();
+  private receiving: Promise<void> = Promise.resolve();
+
+  protected async join(): Promise<void> {
+    await this.listen();
+    void this.keepListening();
+  }
+
+  protected async leave(): Promise<void> {
+    await this.sending;
+    // A hung server never confirms the end.
+    await Promise.race([this.listener?.end(), sleep(PING_EVERY_MS, undefined, { ref: false })]);
+  }
+
+  /** One at a time, because listeners hear notices in the order that they were committed. */
+  protected async transmit(recipient: string | null, sealed: string): Promise<void> {
+    if (this.unsent >= MAX_UNSENT) throw storeUnavailable(new Error(`${MAX_UNSENT} messages wait to be sent.`));
+    this.unsent++;
+    const sent = this.sending.then(() => this.notify(recipient ? channelOf(recipient) : EVERYONE, sealed));
+    this.sending = Promise.allSettled([sent]).then(() => this.unsent--);
+    await sent;
+  }
+
+  protected async holdsItsLock(replica: string): Promise<boolean> {
+    const isHeld = async (): Promise<boolean> => {
+      const sql = 'SELECT 1 WHERE NOT pg_try_advisory_xact_lock_shared(?::bigint)';
+      return (await this.database.all(sql, [lockOf(replica)])).length > 0;
+    };
+    if (await isHeld()) return true;
+    const grace = this.listener ? this.graceEnds - performance.now() : REJOIN_GRACE_MS;
+    return grace > 0 && sleep(grace).then(isHeld);
+  }
+
+  protected async deleteLeftovers(): Promise<void> {
+    await this.database.run(`DELETE FROM store_messages WHERE sent_at < now() - interval '${MESSAGE_LIFE_MS} ms'`);
+  }
+
+  private async notify(channel: string, sealed: string): Promise<void> {
+    if (sealed.length <= MAX_NOTICE) {
+      await this.database.run('SELECT pg_notify(?, ?)', [channel, sealed]);
+      return;
+    }
+    const id = randomUUID();
+    await this.database.run(
+      'WITH stored AS (INSERT INTO store_messages (id, sealed) VALUES (?, ?)) SELECT pg_notify(?, ?)',
+      [id, sealed, channel, STORED + id],
+    );
+  }
+
+  private async receive({ channel, payload = '' }: pg.Notification): Promise<void> {
+    if (!payload.startsWith(STORED)) return this.deliver(payload);
+    const sql =
+      channel === EVERYONE
+        ? 'SELECT sealed FROM store_messages WHERE id = ?'
+        : 'DELETE FROM store_messages WHERE id = ? RETURNING sealed';
+    const [row] = await this.database.all<{ sealed: string }>(sql, [payload.slice(STORED.length)]).catch(() => []);
+    if (this.closed) return;
+    if (row) this.deliver(row.sealed);
+    else this.reportGap();
+  }
+
+  private async listen(): Promise<void> {
+    const client = this.database.newClient();
+    client.on('notification', (notice) => {
+      this.receiving = this.receiving.then(() => this.receive(notice));
+    });
+    client.on('end', () => {
+      if (this.listener === client) this.listener = undefined;
+    });
+    try {
+      await client.connect();
+      // The timeout frees the lock of a replica that froze, or whose host vanished without closing the connection.
+      await client.query(`
+        SET idle_session_timeout = '8s';
+        SELECT pg_advisory_lock(${lockOf(this.replica)});
+        LISTEN ${EVERYONE};
+        LISTEN ${channelOf(this.replica)}`);
+      if (this.closed) await client.end();
+      else this.listener = client;
+    } catch (error) {
+      void client.end();
+      throw storeUnavailable(error);
+    }
+  }
+
+  private async keepListening(): Promise<void> {
+    for (;;) {
+      await sleep(this.listener ? PING_EVERY_MS : RECONNECT_EVERY_MS, undefined, { ref: false });
+      if (this.closed) return;
+      try {
+        if (this.listener) await this.listener.query('SELECT 1');
+        else await this.rejoin();
+      } catch (err) {
+        this.log.debug({ err }, 'Cannot listen for other replicas. Trying again.');
+        void this.listener?.end();
+        this.listener = undefined;
+      }
+    }
+  }
+
+  private async rejoin(): Promise<void> {
+    await this.listen();
+    if (this.closed) return;
+    this.graceEnds = performance.now() + REJOIN_GRACE_MS;
+    this.log.warn('The connection to PostgreSQL was lost, and is back.');
+    this.reportGap();
+  }
+}
+
+function channelOf(replica: string): string {
+  return `${EVERYONE}_${replica}`;
+}
+
+function lockOf(replica: string): string {
+  return BigInt.asUintN(63, BigInt(`0x${replica}`)).toString();
+}

@@ -1,0 +1,72 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Settings } from '../config/settings.js';
+import type { Logger } from '../telemetry/telemetry.js';
+import { Keyring } from './keys.js';
+import type { Database, Keys } from './store.js';
+
+type SecretSettings = Pick<Settings, 'dataDir' | 'secret' | 'previousSecrets'>;
+
+/** The keys, once the database agrees that they are the ones it is written with. */
+export async function openKeys(database: Database, settings: SecretSettings, log: Logger): Promise<Keys> {
+  let used = await fingerprints(database);
+  const generated = database.dialect === 'sqlite' ? generatedSecret(settings, used.length === 0) : undefined;
+  const secret = settings.secret || generated;
+  if (!secret) {
+    throw new Error(
+      `This database was written with a secret that is not in ${settings.dataDir}. ` +
+        'Set ISTHMUS_SECRET to it, or restore the file named "secret".',
+    );
+  }
+  // Setting a secret where one was generated is a rotation.
+  const superseded = generated && generated !== secret ? [generated] : [];
+  const keys = new Keyring(secret, [...settings.previousSecrets, ...superseded]);
+  const own = keys.mac('fingerprint', '');
+  const isKnown = (fingerprint: string): boolean => keys.verifyMac('fingerprint', '', fingerprint);
+
+  for (;;) {
+    const latest = used.at(-1);
+    if (latest !== undefined && !isKnown(latest)) {
+      throw new Error(
+        'This database is written with a different secret. Give every gateway the same ISTHMUS_SECRET; ' +
+          'to rotate it, list the old one under previousSecrets.',
+      );
+    }
+    if (used.includes(own)) break;
+    // Of processes that race for a generation, one wins, and the others check again.
+    await database.run('INSERT INTO store_secrets VALUES (?, ?) ON CONFLICT DO NOTHING', [used.length + 1, own]);
+    used = await fingerprints(database);
+  }
+  if (!used.every(isKnown)) {
+    log.warn('An earlier secret of this database is not under previousSecrets, so its ledger rows will not verify.');
+  }
+  return keys;
+}
+
+/** Oldest first, with a generation's place kept even if its row was deleted. */
+async function fingerprints(database: Database): Promise<string[]> {
+  const rows = await database.all<{ generation: number; fingerprint: string }>('SELECT * FROM store_secrets');
+  const used: string[] = [];
+  for (const row of rows) used[row.generation - 1] = row.fingerprint;
+  return used;
+}
+
+function generatedSecret({ dataDir, secret }: SecretSettings, isNewDatabase: boolean): string | undefined {
+  const path = join(dataDir, 'secret');
+  if (!secret && isNewDatabase) createOnce(path, `${randomBytes(32).toString('base64url')}\n`);
+  return existsSync(path) ? readFileSync(path, 'utf8').trim() : undefined;
+}
+
+/** A link appears whole or not at all, and never replaces a file. */
+function createOnce(path: string, content: string): void {
+  const draft = `${path}.${randomUUID()}`;
+  try {
+    writeFileSync(draft, content, { mode: 0o600, flush: true });
+    linkSync(draft, path);
+  } catch (error) {
+    if (!existsSync(path)) throw error;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
