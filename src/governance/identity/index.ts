@@ -32,6 +32,7 @@ export function openIdentity(parts: IdentityParts): Identity {
     if (callers.settings !== parts.settings.current) callers = new Callers(parts.settings.current, parts);
     return callers;
   };
+  parts.settings.onChange(current);
   return {
     agent: (proof) => current().agent(proof),
     operator: async (proof) => current().operator(proof),
