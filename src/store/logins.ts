@@ -8,6 +8,7 @@ import type { Store } from './store.js';
 const PURPOSE = 'upstream-login';
 const LOCK_POLL = 50;
 const LOCK_WAIT = 60_000;
+const RELEASE_RETRY = 1000;
 
 export function createLoginStore(store: Store): SealedLogins {
   return new SealedLogins(store);
@@ -42,7 +43,7 @@ export class SealedLogins {
   }
 
   async exclusively<Result>(key: string, work: () => Promise<Result>): Promise<Result> {
-    const start = (): Promise<Result> => this.#whileClaimed(`${PURPOSE}:${digestOfText(key)}`, work);
+    const start = (): Promise<Result> => this.#whileClaimed(key, work);
     const turn = this.#queues.get(key)?.then(start, start) ?? start();
     this.#queues.set(key, turn);
     try {
@@ -52,8 +53,9 @@ export class SealedLogins {
     }
   }
 
-  async #whileClaimed<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
+  async #whileClaimed<Result>(key: string, work: () => Promise<Result>): Promise<Result> {
     const { bus } = this.store;
+    const name = `${PURPOSE}:${digestOfText(key)}`;
     const deadline = Date.now() + LOCK_WAIT;
     while ((await bus.claim(name)) !== bus.replica) {
       if (Date.now() > deadline) {
@@ -65,7 +67,13 @@ export class SealedLogins {
     try {
       return await work();
     } finally {
-      await bus.release(name);
+      await bus.release(name).catch(() => this.#releaseLater(key));
     }
+  }
+
+  /** A claim left behind while the store was down would block the others for as long as this process lives. */
+  #releaseLater(key: string): void {
+    const takeEmptyTurn = (): unknown => this.exclusively(key, async () => {}).catch(() => this.#releaseLater(key));
+    setTimeout(takeEmptyTurn, RELEASE_RETRY).unref();
   }
 }

@@ -1,0 +1,27 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { createLiveSettings, resolveSettings } from '../../../src/config/index.js';
+import { openIdentity } from '../../../src/governance/identity/index.js';
+import { openStore } from '../../../src/store/index.js';
+import { createLogger } from '../../../src/telemetry/index.js';
+
+export const BASE = 'https://gateway.example';
+export const log = createLogger('silent');
+export const bearer = (key) => ({ authorization: `Bearer ${key}` });
+
+export function temporaryFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'isthmus-identity-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export async function identityFor(document, dataDir = temporaryFolder()) {
+  const resolve = (given) => resolveSettings(given, { dataDir, env: {} });
+  const settings = createLiveSettings(resolve(document));
+  const store = await openStore(settings.current, log);
+  onTestFinished(() => store.close());
+  const identity = openIdentity({ settings, store, log, baseUrl: () => BASE });
+  return { identity, dataDir, reload: (next) => settings.replace(resolve(next)) };
+}
