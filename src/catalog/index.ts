@@ -1,0 +1,231 @@
+import type { Settings } from '../config/settings.js';
+import { GatewayError } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
+import { capabilitiesOf } from './approved.js';
+import type {
+  Catalog,
+  CatalogChange,
+  Collection,
+  Listed,
+  ServerDiff,
+  ServerReport,
+  Target,
+  Tool,
+  View,
+} from './catalog.js';
+import { type Part, partOf } from './collections.js';
+import { settlesWithin } from './deadlines.js';
+import { mergeCapabilities, mergeInstructions } from './describe.js';
+import { Directory } from './directory.js';
+import { quote } from './names.js';
+import type { CatalogParts } from './parts.js';
+import { diffOf } from './pins/diff.js';
+import { PINS_TOPIC } from './pins/warden.js';
+import { itemProblems, reportOf } from './report.js';
+import { Router } from './router.js';
+import { Source } from './source.js';
+import { mapResultUris } from './uris.js';
+
+export type { CatalogParts };
+
+/** Longer than the probe of a silent stdio server. */
+const READY_WAIT = 15_000;
+
+/** Loads the pins and starts the first syncs, without waiting for those. */
+export async function openCatalog(parts: CatalogParts): Promise<Catalog> {
+  const catalog = new LiveCatalog(parts);
+  await catalog.open();
+  return catalog;
+}
+
+class LiveCatalog implements Catalog {
+  readonly #directory: Directory;
+  readonly #router: Router;
+  readonly #listeners: ((change: CatalogChange) => void)[] = [];
+  readonly #firstSyncs = new WeakMap<Source, Promise<unknown>>();
+  #closed = false;
+
+  constructor(private readonly parts: CatalogParts) {
+    this.#directory = new Directory(parts);
+    this.#router = new Router(this.#directory, parts.settings);
+  }
+
+  async open(): Promise<void> {
+    const { settings, upstreams, store, telemetry } = this.parts;
+    const { sources } = this.#directory;
+    upstreams.attach({
+      checkOrigin: async (server, origin) => this.#source(server).checkOrigin(origin),
+      checkConnection: async (server, link) => this.#source(server).checkConnection(link),
+      listChanged: (server, kind, link) => sources.get(server)?.listChanged(kind, link),
+      disturbed: (server) => sources.get(server)?.disturbed(),
+    });
+    store.bus.subscribe(PINS_TOPIC, (server) => this.#reloadPins(sources.get(String(server))));
+    store.bus.onGap(() => {
+      for (const source of sources.values()) this.#reloadPins(source);
+    });
+    settings.onChange((next, previous) => this.#reconfigure(next, previous));
+
+    const gauge = (name: string, help: string, test: (source: Source) => boolean): void =>
+      telemetry.metrics.gauge(name, help, ['server'], () =>
+        [...sources].map(([server, source]) => ({ labels: { server }, value: Number(test(source)) })),
+      );
+    gauge('mcp_server_quarantined', 'Whether the server is quarantined.', ({ warden }) => Boolean(warden.objection));
+    gauge('mcp_server_up', 'Whether the server answers.', ({ upstream }) => upstream.status().health === 'up');
+
+    this.#addServers(settings.current);
+    await Promise.all([...sources.values()].map(({ warden }) => warden.loaded()));
+  }
+
+  async list(collection: Collection, view: View): Promise<{ items: readonly Listed[]; ttlMs: number }> {
+    const ttlMs = await this.#freshen(partOf(collection), view);
+    return { items: this.#directory.merged(collection, view), ttlMs };
+  }
+
+  async describe(view: View): Promise<{ capabilities: JsonObject; instructions?: string; ttlMs: number }> {
+    let ttlMs = await this.#freshen('definitions', view);
+    const servers = this.#directory.scope(view).sources.map((source) => {
+      const offer = this.#directory.offer(source, view);
+      const { listing } = source.channels.ownOf(view.agent).definitions;
+      ttlMs = Math.min(ttlMs, listing?.description.ttlMs ?? ttlMs);
+      const capabilities = capabilitiesOf(source, view.agent);
+      return { slug: source.settings.slug, capabilities, instructions: offer.instructions(), hasApps: offer.hasApps() };
+    });
+    return { capabilities: mergeCapabilities(servers), instructions: mergeInstructions(servers), ttlMs };
+  }
+
+  findTool(name: string, view: View): Promise<Tool> {
+    return this.#router.find('tools', name, view) as Promise<Tool>;
+  }
+
+  peekTool(name: string, view: View): Tool | undefined {
+    return this.#router.peek('tools', name, view) as Tool | undefined;
+  }
+
+  findPrompt(name: string, view: View): Promise<Target> {
+    return this.#router.find('prompts', name, view);
+  }
+
+  findResource(uri: string, view: View): Promise<Target> {
+    return this.#router.findResource(uri, view);
+  }
+
+  objection(server: string): GatewayError | undefined {
+    return this.#directory.sources.get(server)?.warden.objection;
+  }
+
+  capabilitiesOf(server: string): JsonObject {
+    const source = this.#directory.sources.get(server);
+    return (source && capabilitiesOf(source)) ?? {};
+  }
+
+  exposeUri(server: string, uri: string, view: View): string {
+    const source = this.#directory.sources.get(server);
+    return source ? this.#directory.offer(source, view).exposeUri(uri) : uri;
+  }
+
+  exposeResult(server: string, result: JsonObject, view: View): JsonObject {
+    if (view.only !== undefined || !this.#directory.sources.get(server)?.settings.prefix) return result;
+    return mapResultUris(result, (uri) => this.exposeUri(server, uri, view));
+  }
+
+  onChange(listener: (change: CatalogChange) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  async ready(): Promise<void> {
+    await Promise.all([...this.#directory.sources.values()].map((source) => this.#firstSyncs.get(source)));
+  }
+
+  report(server: string): ServerReport {
+    return reportOf(this.#source(server), this.#directory, this.parts.settings.current);
+  }
+
+  async sync(server: string): Promise<ServerReport> {
+    await this.#source(server).sync();
+    return this.report(server);
+  }
+
+  diff(server: string): ServerDiff {
+    const { warden, settings } = this.#source(server);
+    return diffOf(warden.record, settings);
+  }
+
+  async approve(server: string, digest: string, operator: string): Promise<void> {
+    await this.#source(server).approve(digest, operator);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#directory.sources.values()].map((source) => source.close()));
+  }
+
+  /** Resolves to how long the lists may then be reused. */
+  async #freshen(part: Part, view: View): Promise<number> {
+    const { maxTtl } = this.parts.settings.current.caching;
+    const sources = this.#directory.scope(view).sources.filter(({ warden }) => !warden.halted);
+    const feeds = sources.flatMap((source) => this.#directory.feeds(source, view.agent, part));
+    await Promise.all(feeds.map((feed) => feed.beforeList(maxTtl)));
+    return feeds.reduce((ttlMs, feed) => Math.min(ttlMs, feed.remaining(maxTtl)), maxTtl);
+  }
+
+  #source(server: string): Source {
+    const source = this.#directory.sources.get(server);
+    if (source) return source;
+    throw new GatewayError('not_found', `There is no server ${quote(server)}. "isthmus servers list" names them.`);
+  }
+
+  #addServers(settings: Settings): void {
+    for (const [id, server] of settings.servers) {
+      if (this.#directory.sources.has(id)) continue;
+      const source = new Source(server, this.parts, (change) => {
+        for (const listener of this.#listeners) listener(change);
+      });
+      this.#directory.sources.set(id, source);
+      const started = source.start().then(() => this.#warnOfProblems(source));
+      this.#firstSyncs.set(source, settlesWithin(READY_WAIT, started));
+    }
+  }
+
+  #warnOfProblems(source: Source): void {
+    const { id: server } = source.settings;
+    const { workspaces } = this.parts.settings.current;
+    const workspace = [...workspaces.values()].find(({ servers }) => servers.includes(server))?.name;
+    if (this.#closed || workspace === undefined || source.loginPerAgent) return;
+    for (const problem of itemProblems(source, this.#directory, { agent: '', workspace, apps: true })) {
+      this.parts.telemetry.log.warn({ server }, problem);
+    }
+  }
+
+  #reconfigure(next: Settings, previous: Settings): void {
+    if (this.#closed) return;
+    const { sources } = this.#directory;
+    const before = new Map(sources);
+    for (const [id, source] of sources) {
+      const server = next.servers.get(id);
+      if (server) source.configure(server);
+      else {
+        void source.close();
+        sources.delete(id);
+      }
+    }
+    this.#addServers(next);
+    this.#directory.settingsChanged();
+    for (const [id, source] of new Map([...before, ...sources])) {
+      if (whatShapesLists(next, id) !== whatShapesLists(previous, id)) source.announce();
+    }
+  }
+
+  #reloadPins(source: Source | undefined): void {
+    if (!source || this.#closed) return;
+    source.warden.reload().catch((error) => {
+      this.parts.telemetry.log.error({ server: source.settings.id, err: error }, 'The pins could not be read again.');
+      setTimeout(() => this.#reloadPins(source), 1000).unref();
+    });
+  }
+}
+
+function whatShapesLists({ servers, workspaces }: Settings, server: string): string {
+  const holders = [...workspaces.values()].filter((workspace) => workspace.servers.includes(server));
+  const terms = holders.map(({ name, mode, scans, extensions }) => [name, mode, scans.injection, extensions]);
+  return JSON.stringify([servers.get(server), terms]);
+}

@@ -1,0 +1,95 @@
+// Reads a server's lists over one connection: every page, within bounds.
+import { GatewayError, messageOf } from '../protocol/errors.js';
+import { asObject, canonicalJson, type Json, type JsonObject, stringifyJson } from '../protocol/json.js';
+import { RPC } from '../protocol/messages.js';
+import type { Link } from '../upstream/upstream.js';
+import type { Collection } from './catalog.js';
+import { COLLECTIONS, type Items, type Listing, PARTS, type Part } from './collections.js';
+import { settlesWithin } from './deadlines.js';
+import { quote } from './names.js';
+import { withoutNulls } from './shapes.js';
+
+const MAX_PAGES = 1000;
+const MAX_ITEMS = 20_000;
+const MAX_CHARACTERS = 32 * 1024 * 1024;
+const DEADLINE = 30_000;
+
+type Pages = { entries: Json[]; ttlMs: number };
+
+/** Rejects if the part's first list fails. If its second does, that is only a problem in the listing. */
+export async function readListing(server: string, link: Link, part: Part): Promise<Listing> {
+  const lists: Listing['lists'] = {};
+  const problems: string[] = [];
+  let ttlMs = Number.POSITIVE_INFINITY;
+  const read = async (collection: Collection): Promise<void> => {
+    const pages = await readPages(server, link, collection);
+    lists[collection] = indexItems(collection, pages.entries, problems);
+    ttlMs = Math.min(ttlMs, pages.ttlMs);
+  };
+  const [first, second] = PARTS[part];
+  await Promise.all([read(first), read(second).catch((error) => problems.push(messageOf(error)))]);
+  return { description: link.description, lists, ttlMs, problems };
+}
+
+async function readPages(server: string, link: Link, collection: Collection): Promise<Pages> {
+  const { method, kind } = COLLECTIONS[collection];
+  const pages: Pages = { entries: [], ttlMs: Number.POSITIVE_INFINITY };
+  const declared = link.description.capabilities[kind] !== undefined;
+  // Some servers offer tools without declaring them.
+  if (!declared && kind !== 'tools') return pages;
+
+  const invalid = (fault: string): GatewayError =>
+    new GatewayError('upstream_invalid_response', `Server ${server} answered ${method} with ${fault}.`);
+  const deadline = performance.now() + DEADLINE;
+  const cursors = new Set<string>();
+  let characters = 0;
+  for (let params: JsonObject = {}; ; ) {
+    const answer = link.request(method, params);
+    if (!(await settlesWithin(deadline - performance.now(), answer))) {
+      throw new GatewayError('upstream_timeout', `Server ${server} did not finish ${method} in ${DEADLINE / 1000} s.`);
+    }
+    const outcome = await answer;
+    if (outcome.kind === 'error') {
+      const { code, message } = outcome.error;
+      if (cursors.size === 0 && (code === RPC.methodNotFound || !declared)) return pages;
+      throw invalid(`error ${code}, ${quote(message)}`);
+    }
+    const { [collection]: entries, nextCursor, ttlMs } = outcome.result;
+    // Go servers write an empty list as null.
+    if (outcome.kind !== 'complete' || !(Array.isArray(entries) || entries === null || !declared)) {
+      throw invalid(`no "${collection}" array`);
+    }
+    if (Array.isArray(entries)) pages.entries = pages.entries.concat(entries);
+    if (typeof ttlMs === 'number') pages.ttlMs = Math.min(pages.ttlMs, Math.max(Math.floor(ttlMs), 0));
+    characters += stringifyJson(entries ?? null).length;
+    if (pages.entries.length > MAX_ITEMS) throw invalid(`more than ${MAX_ITEMS} items`);
+    if (characters > MAX_CHARACTERS) throw invalid(`more than ${MAX_CHARACTERS} characters`);
+
+    if (typeof nextCursor !== 'string') return pages;
+    // An empty cursor is a valid one, but a server that repeats it means that there is no more.
+    if (nextCursor === '' && cursors.has('')) return pages;
+    if (cursors.has(nextCursor)) throw invalid('a cursor that repeats');
+    if (cursors.add(nextCursor).size >= MAX_PAGES) throw invalid(`more than ${MAX_PAGES} pages`);
+    params = { cursor: nextCursor };
+  }
+}
+
+function indexItems(collection: Collection, entries: Json[], problems: string[]): Items {
+  const { key, noun } = COLLECTIONS[collection];
+  const items = new Map<string, JsonObject>();
+  const conflicting = new Set<string>();
+  let nameless = 0;
+  for (const item of entries.map((entry) => withoutNulls(collection, asObject(entry)))) {
+    const name = item[key];
+    if (typeof name !== 'string' || name === '') nameless++;
+    else if (!items.has(name)) items.set(name, item);
+    else if (canonicalJson(items.get(name)) !== canonicalJson(item)) conflicting.add(name);
+  }
+  if (nameless > 0) problems.push(`Left out ${nameless} of the ${noun}s, for having no "${key}".`);
+  // Two entries for one resource still read the same thing; two for one tool may not call the same.
+  for (const name of collection === 'resources' ? [] : conflicting) {
+    items.delete(name);
+    problems.push(`The ${noun} ${quote(name)} is left out: the server lists it twice, with different definitions.`);
+  }
+  return items;
+}

@@ -1,0 +1,63 @@
+// The ledger's rows about pins. They name what changed, and hold none of its text.
+import type { ServerSettings } from '../../config/settings.js';
+import type { LedgerEvent } from '../../ledger/ledger.js';
+import type { JsonObject } from '../../protocol/json.js';
+import { printable } from '../../protocol/printable.js';
+import { eventOf, PIN_MISMATCH, TAMPERED, TRUSTS_NEXT_SYNC } from './diff.js';
+import { digestOfFindings, isBlocking, type PinRecord, trustsNextSync } from './record.js';
+
+const MAX_NAMED = 20;
+
+export function observationEvents(
+  previous: PinRecord,
+  record: PinRecord,
+  raised: string[],
+  server: ServerSettings,
+): LedgerEvent[] {
+  const events = [...new Set(raised.map((subject) => eventOf(record, subject)))].map((event) => {
+    const subjects = raised.filter((subject) => eventOf(record, subject) === event);
+    const blocking = subjects.some((subject) => isBlocking(record, subject, server));
+    const effect = blocking ? 'The server is quarantined.' : 'The server is not quarantined for it.';
+    const reasoning = `Not approved: ${named(subjects).join(', ')}. ${effect}`;
+    const facts = { subjects: named(subjects), count: subjects.length, blocking, digest: digestOfFindings(record) };
+    return eventFor(server, event, !blocking, reasoning, facts);
+  });
+  if (previous.trusting.includes('tools') && !record.trusting.includes('tools')) {
+    const when = previous.established
+      ? 'first complete sync after an approved change of origin'
+      : 'first complete sync';
+    events.push(eventFor(server, 'MCP_SERVER_PINNED', true, `The ${when} was trusted.`, {}));
+  }
+  return events;
+}
+
+export function tamperingEvent(server: ServerSettings): LedgerEvent {
+  return eventFor(server, PIN_MISMATCH, false, TAMPERED, { subjects: ['stored pins'] });
+}
+
+export function approvalEvent(reviewed: PinRecord, server: ServerSettings, operator: string): LedgerEvent {
+  const subjects = Object.keys(reviewed.found);
+  const unseen = trustsNextSync(reviewed);
+  const reasoning = `${operator} approved the changes to server ${server.id}.${unseen ? ` ${TRUSTS_NEXT_SYNC}` : ''}`;
+  return eventFor(server, 'MCP_SERVER_APPROVED', true, reasoning, {
+    operator,
+    subjects: named(subjects),
+    count: subjects.length,
+    digest: digestOfFindings(reviewed),
+    trusts_next_sync: unseen,
+  });
+}
+
+export function named(subjects: string[]): string[] {
+  return subjects.slice(0, MAX_NAMED).map((subject) => printable(subject.slice(0, 200)));
+}
+
+function eventFor(
+  server: ServerSettings,
+  event: string,
+  authorized: boolean,
+  reasoning: string,
+  facts: JsonObject,
+): LedgerEvent {
+  return { event, agent: 'isthmus', method: 'pins', authorized, reasoning, facts: { server: server.id, ...facts } };
+}

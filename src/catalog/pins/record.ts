@@ -1,0 +1,197 @@
+// A server's pins, and how an observation or an approval changes them. Pure: the warden stores the result.
+import type { ServerSettings } from '../../config/settings.js';
+import { digestOf } from '../../protocol/digest.js';
+import type { Json, JsonObject } from '../../protocol/json.js';
+import type { Collection } from '../catalog.js';
+import { COLLECTIONS } from '../collections.js';
+import { isIncluded } from '../names.js';
+import { INSTRUCTIONS, isItem, isOrigin, isSame, kindOf, type Subjects, toolNameOf } from './subjects.js';
+
+const ALL_COLLECTIONS = Object.keys(COLLECTIONS) as Collection[];
+const MAX_FINDINGS = 20_000;
+const MAX_ALTERNATES = 8;
+/** The witness of what was seen on a client's connection, or under one agent's login. */
+export const CLIENT = 'client';
+
+export type Finding = {
+  value: Json;
+  /** The replica whose own connection saw it, or CLIENT. */
+  witness: string;
+  /** The server has since gone back to the pin. */
+  reverted?: boolean;
+};
+
+export type PinRecord = {
+  /** By subject. A pin outlives its tool's removal. */
+  approved: Record<string, Json>;
+  /** Earlier definitions that stay approved, because only some clients are shown the newer one. */
+  alternates: Record<string, Json[]>;
+  found: Record<string, Finding>;
+  /** Whether a complete sync has ever been trusted. */
+  established: boolean;
+  /** Lists whose next complete reading becomes the pins. */
+  trusting: Collection[];
+  /** What the server offers has not been read since its origin changed. */
+  unread?: boolean;
+  /** The stored pins failed their MAC, and were discarded. */
+  tampered?: boolean;
+  quarantinedAt?: string;
+  /** What was last offered outside a quarantine. */
+  offered: { capabilities?: JsonObject; names: Partial<Record<Collection, string[]>> };
+};
+
+export interface Observation {
+  subjects: Subjects;
+  witness: string;
+  /** Lists read whole on the gateway's own connection. Only these can be trusted, or show that an item is gone. */
+  complete: Collection[];
+  /** An operator asked for it, on a new connection, so it overrules what others saw. */
+  decisive?: boolean;
+  offered?: PinRecord['offered'];
+}
+
+export function emptyRecord(): PinRecord {
+  return {
+    approved: {},
+    alternates: {},
+    found: {},
+    established: false,
+    trusting: ALL_COLLECTIONS,
+    offered: { names: {} },
+  };
+}
+
+export function tamperedRecord(now: string): PinRecord {
+  return { ...emptyRecord(), established: true, trusting: [], tampered: true, unread: true, quarantinedAt: now };
+}
+
+export function isApproved(record: PinRecord, subject: string, value: Json, server: ServerSettings): boolean {
+  // Instructions that are withdrawn are like a tool that is.
+  if (subject === INSTRUCTIONS && value === '' && subject in record.approved) return true;
+  const accepted = [record.approved[subject], ...(record.alternates[subject] ?? [])];
+  return accepted.some((pin) => isSame(subject, pin, value, server));
+}
+
+/** A new item is only withheld. */
+export function isBlocking(record: PinRecord, subject: string, server: ServerSettings): boolean {
+  return server.pinning[kindOf(subject)] === 'enforce' && (subject in record.approved || record.tampered === true);
+}
+
+export function isQuarantined(record: PinRecord, server: ServerSettings): boolean {
+  if (record.tampered) return Object.values(server.pinning).includes('enforce');
+  return Object.keys(record.found).some((subject) => isBlocking(record, subject, server));
+}
+
+/** Whether the server may not even be started or asked. */
+export function isHalted(record: PinRecord, server: ServerSettings): boolean {
+  if (record.tampered) return isQuarantined(record, server);
+  return Object.entries(record.found).some(
+    ([subject, { reverted }]) => isOrigin(subject) && !reverted && isBlocking(record, subject, server),
+  );
+}
+
+/** The record after an observation, and the subjects that it newly found to differ. */
+export function observe(
+  previous: PinRecord,
+  seen: Observation,
+  server: ServerSettings,
+  now: string,
+): { record: PinRecord; raised: string[] } {
+  const record = { ...previous, approved: { ...previous.approved }, found: { ...previous.found } };
+  const raised: string[] = [];
+  let room = MAX_FINDINGS - Object.keys(record.found).length;
+
+  for (const [subject, value] of seen.subjects) {
+    const finding = record.found[subject];
+    if (isTrusted(previous, subject, seen, server)) {
+      if (!isSame(subject, record.approved[subject], value, server)) record.approved[subject] = value;
+      delete record.found[subject];
+    } else if (isApproved(record, subject, value, server)) withdraw(record, subject, seen, server);
+    else if (isIgnored(previous, subject, server)) continue;
+    else if (finding && !finding.reverted && isSame(subject, finding.value, value, server)) {
+      if (finding.witness === CLIENT) record.found[subject] = { ...finding, witness: seen.witness };
+    } else if (finding && !finding.reverted && finding.witness !== CLIENT && seen.witness === CLIENT) continue;
+    else if (room-- > 0 || isBlocking(record, subject, server)) {
+      record.found[subject] = { value, witness: seen.witness };
+      raised.push(subject);
+    }
+  }
+  for (const [subject, { witness }] of Object.entries(previous.found)) {
+    if (seen.subjects.has(subject) || !seen.complete.includes(collectionOf(subject))) continue;
+    // What is listed only to a client is never on the gateway's own connection.
+    const addedForClient = witness === CLIENT && !(subject in record.approved);
+    if (!addedForClient && isItem(subject)) withdraw(record, subject, seen, server);
+  }
+
+  record.trusting = record.trusting.filter((collection) => !seen.complete.includes(collection));
+  if (seen.complete.includes('tools')) {
+    record.established = true;
+    if (seen.decisive) record.unread = undefined;
+  }
+  if (raised.some((subject) => isOrigin(subject) && isBlocking(record, subject, server))) record.unread = true;
+  if (isQuarantined(record, server)) record.quarantinedAt ??= now;
+  else {
+    record.quarantinedAt = undefined;
+    if (seen.offered) record.offered = { ...seen.offered, names: { ...record.offered.names, ...seen.offered.names } };
+  }
+  return { record, raised };
+}
+
+export function approve(previous: PinRecord): PinRecord {
+  const approved = { ...previous.approved };
+  const alternates = { ...previous.alternates };
+  for (const [subject, { value, witness, reverted }] of Object.entries(previous.found)) {
+    if (reverted) continue;
+    const replaced = approved[subject];
+    if (witness === CLIENT && kindOf(subject) === 'definitions' && replaced !== undefined) {
+      alternates[subject] = [replaced, ...(alternates[subject] ?? [])].slice(0, MAX_ALTERNATES);
+    } else delete alternates[subject];
+    approved[subject] = value;
+  }
+  const trusting = trustsNextSync(previous) ? ALL_COLLECTIONS : previous.trusting;
+  return { approved, alternates, found: {}, established: true, trusting, offered: previous.offered };
+}
+
+/** Whether approving would also trust what the server says next, unseen. */
+export function trustsNextSync({ unread, tampered, found }: PinRecord): boolean {
+  const newOrigin = Object.entries(found).some(([subject, { reverted }]) => isOrigin(subject) && !reverted);
+  return unread === true && (newOrigin || tampered === true);
+}
+
+/** Binds an approval to everything that it would change. */
+export function digestOfFindings(record: PinRecord): string {
+  const changes = Object.entries(record.found).map(([subject, { value, reverted }]) => [
+    subject,
+    [record.approved[subject] ?? null, value, reverted ?? false],
+  ]);
+  return digestOf([Object.fromEntries(changes), trustsNextSync(record), record.tampered ?? false]);
+}
+
+function isTrusted(record: PinRecord, subject: string, seen: Observation, server: ServerSettings): boolean {
+  if (server.pinning[kindOf(subject)] === 'off') return seen.witness !== CLIENT || isOrigin(subject);
+  if (record.tampered) return false;
+  // A value that one side lacks is no mismatch.
+  if (!isItem(subject) && !(subject in record.approved)) return seen.witness !== CLIENT || seen.complete.length > 0;
+  if (isOrigin(subject)) return !record.established;
+  return record.trusting.includes(collectionOf(subject)) && seen.complete.includes(collectionOf(subject));
+}
+
+function isIgnored(record: PinRecord, subject: string, server: ServerSettings): boolean {
+  if (server.pinning[kindOf(subject)] === 'off') return true;
+  if (!isOrigin(subject) && record.trusting.includes(collectionOf(subject))) return true;
+  const tool = toolNameOf(subject);
+  return tool !== undefined && !isIncluded(server, tool);
+}
+
+/** A finding that no longer holds. Another replica or connection may still run the old program, and so cannot tell. */
+function withdraw(record: PinRecord, subject: string, seen: Observation, server: ServerSettings): void {
+  const finding = record.found[subject];
+  if (!finding || !(seen.decisive || (finding.witness === seen.witness && seen.witness !== CLIENT))) return;
+  if (isBlocking(record, subject, server)) record.found[subject] = { ...finding, reverted: true };
+  else delete record.found[subject];
+}
+
+/** Identity, instructions and origin are read with the tools. */
+function collectionOf(subject: string): Collection {
+  return ALL_COLLECTIONS.find((collection) => subject.startsWith(`${COLLECTIONS[collection].noun} `)) ?? 'tools';
+}

@@ -1,0 +1,106 @@
+// What is pinned, and the form in which it is compared. Pins keep whole values and the form is taken of both sides,
+// so a change to the form raises no alarm.
+import type { PinKind, ServerSettings } from '../../config/settings.js';
+import { globMatcher } from '../../protocol/glob.js';
+import { asObject, asString, canonicalJson, isObject, type Json, type JsonObject } from '../../protocol/json.js';
+import type { Origin } from '../../upstream/upstream.js';
+import { UI_SCHEME, uiOf } from '../apps.js';
+import { dialectOf } from '../arguments/dialects.js';
+import { type Listing, listsOf, subjectOf } from '../collections.js';
+
+export const IDENTITY = 'name and version';
+export const INSTRUCTIONS = 'instructions';
+const TLS_KEY = 'TLS key';
+const ITEM = /^(tool|prompt|template|resource) /;
+
+export type Subjects = Map<string, Json>;
+
+export function kindOf(subject: string): PinKind {
+  if (subject === INSTRUCTIONS || isItem(subject)) return 'definitions';
+  if (subject === IDENTITY) return 'identity';
+  return subject === TLS_KEY ? 'tls' : 'program';
+}
+
+export function isItem(subject: string): boolean {
+  return ITEM.test(subject);
+}
+
+export function isOrigin(subject: string): boolean {
+  return kindOf(subject) === 'program' || subject === TLS_KEY;
+}
+
+export function toolNameOf(subject: string): string | undefined {
+  return subject.startsWith('tool ') ? subject.slice('tool '.length) : undefined;
+}
+
+/** Resources are data, which comes and goes. Only an app's resource is pinned, for what its UI is allowed to do. */
+export function isPinnable(subject: string): boolean {
+  return !subject.startsWith('resource ') || subject.startsWith(`resource ${UI_SCHEME}`);
+}
+
+export function subjectsOfListing(listing: Listing): Subjects {
+  const subjects: Subjects = new Map();
+  const { serverInfo, instructions } = listing.description;
+  if (listing.lists.tools) {
+    // A modern server need not name itself.
+    if (serverInfo.name !== undefined) subjects.set(IDENTITY, { name: serverInfo.name, version: serverInfo.version });
+    subjects.set(INSTRUCTIONS, instructions ?? '');
+  }
+  for (const [collection, items] of listsOf(listing)) {
+    for (const [name, item] of items) {
+      const subject = subjectOf(collection, name);
+      if (isPinnable(subject)) subjects.set(subject, item);
+    }
+  }
+  return subjects;
+}
+
+export function subjectsOfOrigin({ kind, values }: Origin): Subjects {
+  return new Map(Object.entries(values).map(([name, value]) => [kind === 'tls' ? TLS_KEY : name, value]));
+}
+
+export function keepsDescription(subject: string, server: ServerSettings): boolean {
+  const tool = toolNameOf(subject);
+  return tool !== undefined && globMatcher(server.tools.keepDescription)(tool);
+}
+
+export function isSame(subject: string, one: Json | undefined, other: Json, server: ServerSettings): boolean {
+  if (one === undefined) return false;
+  const form = (value: Json): string => canonicalJson(comparedForm(subject, value, server));
+  return one === other || form(one) === form(other);
+}
+
+/** Leaves out what no model reads, and what one server says differently in different eras. */
+function comparedForm(subject: string, value: Json, server: ServerSettings): Json {
+  if (!isItem(subject) || !isObject(value)) return value;
+  if (subject.startsWith('resource ')) return uiOf(value) ?? null;
+  const { icons: _icons, execution: _execution, inputSchema, outputSchema, ...form } = value;
+  if (keepsDescription(subject, server)) form.description = undefined;
+  return {
+    ...form,
+    _meta: uiOf(value),
+    inputSchema: schemaForm(inputSchema),
+    outputSchema: schemaForm(unwrapped(outputSchema)),
+  };
+}
+
+function schemaForm(schema: Json | undefined): Json | undefined {
+  if (Array.isArray(schema)) return schema.map((item) => schemaForm(item) ?? null);
+  if (!isObject(schema)) return schema;
+  const members = Object.entries(schema).map(([key, value]) => {
+    if (key === '$schema' && typeof value === 'string' && dialectOf(value)) return [key, undefined];
+    if (key === 'required' && Array.isArray(value)) return [key, value.map(canonicalJson).sort()];
+    if (key === '$ref' && typeof value === 'string') return [key, value.replace(/^#\/properties\/result\b/, '#')];
+    return [key, schemaForm(value)];
+  });
+  return Object.fromEntries(members);
+}
+
+/** For older clients, the official SDKs wrap an output schema that is not an object's in `{ result }`. */
+function unwrapped(schema: Json | undefined): Json | undefined {
+  const { $schema, ...wrapper } = asObject(schema);
+  const { result } = asObject(wrapper.properties);
+  const wrapped: JsonObject = { type: 'object', properties: { result }, required: ['result'] };
+  const isWrapper = isObject(result) && result.type !== 'object' && dialectOf(asString($schema));
+  return isWrapper && canonicalJson(wrapper) === canonicalJson(wrapped) ? result : schema;
+}

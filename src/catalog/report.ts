@@ -1,0 +1,81 @@
+// One server's state, for an operator.
+import type { Settings } from '../config/settings.js';
+import { globMatcher } from '../protocol/glob.js';
+import { asObject, asString } from '../protocol/json.js';
+import { schemaProblem } from './arguments/check.js';
+import type { Collection, ServerReport, View } from './catalog.js';
+import { feedsOf } from './channels.js';
+import { COLLECTIONS } from './collections.js';
+import type { Directory } from './directory.js';
+import { canonicalName, portabilityProblem, quote } from './names.js';
+import { IDENTITY } from './pins/subjects.js';
+import type { Source } from './source.js';
+
+export function stateOf({ warden }: Source): ServerReport['state'] {
+  if (warden.objection) return 'quarantined';
+  if (Object.keys(warden.record.found).length > 0) return 'changed';
+  return warden.record.established ? 'approved' : 'unsynced';
+}
+
+export function reportOf(source: Source, directory: Directory, settings: Settings): ServerReport {
+  const { id } = source.settings;
+  const { record, objection } = source.warden;
+  const channel = source.channels.own().find(({ agent }) => (agent !== undefined) === source.loginPerAgent);
+  const { listing, syncedAt } = channel?.definitions ?? {};
+  const status = source.upstream.status();
+  const report: ServerReport = {
+    ...status,
+    id,
+    serverInfo:
+      listing?.description.serverInfo ?? (record.established ? asObject(record.approved[IDENTITY]) : undefined),
+    state: stateOf(source),
+    quarantinedAt: objection && record.quarantinedAt,
+    syncedAt,
+    tools: [],
+    problems: [],
+  };
+  if (!channel) return { ...report, problems: ['Each agent logs in for itself, so it is listed when one first asks.'] };
+
+  const workspaces = [...settings.workspaces.values()].filter(({ servers }) => servers.includes(id));
+  const names = workspaces.length > 0 ? workspaces.map(({ name }) => name) : ['default'];
+  const views = names.map((workspace) => ({ agent: channel.agent ?? '', workspace, apps: true }));
+  const shelves = views.map((view) => directory.offer(source, view).shelf('tools'));
+  for (const { name, listedAs, item } of shelves[0]?.entries.values() ?? []) {
+    const withheld = shelves.map(({ entries }) => entries.get(name)?.withheld).find(Boolean);
+    const canonical = canonicalName(source.settings, name);
+    report.tools.push({ name, canonical, listedAs, description: asString(item.description), withheld });
+  }
+  const readings = feedsOf(channel).flatMap(({ failure, listing }) => [
+    ...(failure && failure !== objection && failure.message !== status.problem ? [failure.message] : []),
+    ...(listing?.problems ?? []),
+  ]);
+  const problems = [...readings, ...views.flatMap((view) => [...itemProblems(source, directory, view)])];
+  for (const { name, item } of shelves[0]?.entries.values() ?? []) {
+    const checked = !shelves[0]?.entries.get(name)?.withheld && !globMatcher(source.settings.tools.unchecked)(name);
+    const problem = checked && schemaProblem(asObject(item.inputSchema));
+    if (problem) problems.push(`Calls to the tool ${quote(name)} are refused. ${problem}`);
+  }
+  return { ...report, problems: [...new Set(problems)] };
+}
+
+/** What is left out for a fault, what collides, and names that clients refuse. */
+export function* itemProblems(source: Source, directory: Directory, view: View): Generator<string> {
+  const offer = directory.offer(source, view);
+  const { id } = source.settings;
+  for (const collection of Object.keys(COLLECTIONS) as Collection[]) {
+    for (const { name, listedAs, withheld, faulty } of offer.shelf(collection).entries.values()) {
+      const leftOut = (reason: string): string =>
+        `The ${COLLECTIONS[collection].noun} ${quote(name)} is left out: ${reason}.`;
+      if (withheld) {
+        if (faulty) yield leftOut(withheld);
+        continue;
+      }
+      const owner = directory.owner(directory.scope(view), collection, listedAs)?.source.settings.id;
+      const rivals = owner ? [owner] : directory.claimants(collection, listedAs, view).map(({ server }) => server);
+      const others = rivals.filter((server) => server !== id);
+      if (others.length > 0) yield leftOut(`it collides with ${others.join(' and ')}; set prefix or tools.rename`);
+      const unportable = collection === 'tools' && portabilityProblem(listedAs);
+      if (unportable) yield `The tool name ${unportable}`;
+    }
+  }
+}
