@@ -74,8 +74,8 @@ export class Quotas {
       take: { sql: CHARGE, params: [counter, calls, resetsAt, fits, now, now, now, quota.calls] },
       giveBack: {
         // A later window owes this call nothing.
-        sql: 'UPDATE quotas SET used = used - ? WHERE counter = ? AND used >= ? AND resets_at < ?',
-        params: [calls, counter, calls, Math.ceil(resetsAt + quota.per / 2)],
+        sql: 'UPDATE quotas SET used = used - ? WHERE counter = ? AND used >= ? AND resets_at <= ?',
+        params: [calls, counter, calls, resetsAt],
       },
       refusal: async () => {
         const sql = 'SELECT resets_at FROM quotas WHERE counter = ?';
