@@ -1,0 +1,88 @@
+// Governors on a real store and ledger. Each test gets an empty database, which its replicas share.
+import { randomUUID } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, expect, it, onTestFinished, vi } from 'vitest';
+import { GatewayError } from '../../src/protocol/errors.js';
+import { type Postgres, postgresAvailable, postgresTitle, startPostgres } from '../support/postgres.js';
+import { openNode } from './node.js';
+
+export const DATABASES = postgresAvailable ? ['sqlite', 'postgres'] : ['sqlite'];
+export const OPERATOR = { id: 'security', agents: [] };
+
+if (!postgresAvailable) it.skip(postgresTitle);
+let postgres: Postgres | undefined;
+afterAll(() => postgres?.stop());
+
+export async function start(database: string, document = {}) {
+  const dataDir = mkdtempSync(join(tmpdir(), 'isthmus-governance-'));
+  if (database === 'postgres') postgres ??= await startPostgres();
+  const place = {
+    dataDir,
+    secret: 'the-secret-that-these-test-replicas-share',
+    ...(database === 'postgres' && { database: await postgres?.createDatabase() }),
+  };
+  const nodes = [];
+  const realNow = Date.now;
+  let skipped = 0;
+  Date.now = () => realNow() + skipped;
+  onTestFinished(async () => {
+    vi.restoreAllMocks();
+    await Promise.all(nodes.map((node) => node.stop()));
+    Date.now = realNow;
+    rmSync(dataDir, { recursive: true });
+  });
+
+  async function replica(own = document) {
+    const node = await openNode(place, own);
+    nodes.push(node);
+    return {
+      ...node,
+      place,
+      replica,
+      /** Moves the clock of every replica on. */
+      skip(ms: number) {
+        skipped += ms;
+      },
+      restartPostgres: (whileDown) => postgres?.restart(whileDown),
+      /** Resolves to the id of the call's review. */
+      async park(call = {}) {
+        const error = await refusal(node.admit(call));
+        expect(error.code).toBe('pending_review');
+        return error.data.correlation_id as string;
+      },
+    };
+  }
+  return replica();
+}
+
+export const identified = () => ({ contract: 'server_execution', idempotencyId: randomUUID() });
+
+export const answered = (result = {}) => ({
+  outcome: { kind: 'complete', result },
+  answered: true,
+  findings: [],
+  facts: {},
+});
+
+export const failed = (details = {}) => ({
+  ...answered(),
+  outcome: new GatewayError('upstream_unavailable', 'The server said CANARY.', details),
+  answered: false,
+});
+
+export async function refusal(verdict: Promise<unknown>): Promise<GatewayError> {
+  await expect(verdict).rejects.toBeInstanceOf(GatewayError);
+  return verdict.catch((error) => error);
+}
+
+/** How many ended as each kind of verdict, or each code of refusal. */
+export async function kindsOf(verdicts: Promise<unknown>[]): Promise<Record<string, number>> {
+  const counts = {};
+  for (const result of await Promise.allSettled(verdicts)) {
+    const kind = result.status === 'fulfilled' ? result.value.kind : result.reason.code;
+    counts[kind] = (counts[kind] ?? 0) + 1;
+  }
+  return counts;
+}
