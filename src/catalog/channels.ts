@@ -1,8 +1,8 @@
 // The connections over which one server's lists are read, and whose lists each of them shows.
 import { LRUCache } from 'lru-cache';
 import { canonicalJson } from '../protocol/json.js';
-import type { Link, ListKind } from '../upstream/upstream.js';
-import { COLLECTIONS, type Listing, listsOf, type Part, subjectOf } from './collections.js';
+import type { Link } from '../upstream/upstream.js';
+import { type Listing, listsOf, type Part, subjectOf } from './collections.js';
 import type { Feed } from './feed.js';
 
 /** Each is read again while its agent calls, so an agent with many sessions has only its latest ones followed. */
@@ -21,9 +21,6 @@ interface ChannelOwner {
 export class Channel {
   readonly definitions: Feed;
   readonly resources: Feed;
-  readonly createdAt = performance.now();
-  /** When clients were last told of a change that the server announced. */
-  readonly announced = new Map<ListKind, number>();
   /** Subjects that this connection once listed, and no longer does. */
   readonly removed = new Set<string>();
   /** Subjects that changed on this connection after its first reading. */
@@ -144,19 +141,4 @@ export class Channels {
 
 export function feedsOf({ definitions, resources }: Channel): Feed[] {
   return [definitions, resources];
-}
-
-export function changedKinds(previous: Listing | undefined, listing: Listing): ListKind[] {
-  const kinds = new Set<ListKind>();
-  for (const [collection, items] of listsOf(listing)) {
-    const before = previous?.lists[collection];
-    const same =
-      before?.size === items.size &&
-      [...items].every(([name, item]) => canonicalJson(before.get(name)) === canonicalJson(item));
-    if (!same) kinds.add(COLLECTIONS[collection].kind);
-  }
-  const described = ({ description }: Listing): string =>
-    canonicalJson([description.capabilities, description.instructions ?? null]);
-  if (previous && listing.lists.tools && described(previous) !== described(listing)) kinds.add('tools');
-  return [...kinds];
 }

@@ -1,6 +1,6 @@
 // The four lists that a server may offer, and what one reading of them holds.
-import type { JsonObject } from '../protocol/json.js';
-import type { Description } from '../upstream/upstream.js';
+import { canonicalJson, type JsonObject } from '../protocol/json.js';
+import type { Description, ListKind } from '../upstream/upstream.js';
 import type { Collection } from './catalog.js';
 
 // biome-ignore format: a table
@@ -10,6 +10,8 @@ export const COLLECTIONS = {
   resources:         { method: 'resources/list',           key: 'uri',         noun: 'resource', kind: 'resources' },
   resourceTemplates: { method: 'resources/templates/list', key: 'uriTemplate', noun: 'template', kind: 'resources' },
 } as const;
+
+export const KINDS: ListKind[] = ['tools', 'prompts', 'resources'];
 
 /** Resources can be many and slow to list, so they are read apart from what a tool call waits for. */
 export const PARTS = {
@@ -41,4 +43,25 @@ export function listsOf(listing: Listing): [Collection, Items][] {
 /** How pins, diffs and problems name an item: `tool echo`. */
 export function subjectOf(collection: Collection, name: string): string {
   return `${COLLECTIONS[collection].noun} ${name}`;
+}
+
+export function changedKinds(previous: Listing | undefined, listing: Listing): ListKind[] {
+  const kinds = new Set<ListKind>();
+  for (const [collection, items] of listsOf(listing)) {
+    const before = previous?.lists[collection];
+    const same =
+      before?.size === items.size &&
+      [...items].every(([name, item]) => canonicalJson(before.get(name)) === canonicalJson(item));
+    if (!same) kinds.add(COLLECTIONS[collection].kind);
+  }
+  const described = ({ description }: Listing): string =>
+    canonicalJson([description.capabilities, description.instructions ?? null]);
+  if (previous && listing.lists.tools && described(previous) !== described(listing)) kinds.add('tools');
+  return [...kinds];
+}
+
+export function addedKinds(base: Listing, listing: Listing): ListKind[] {
+  return listsOf(listing)
+    .filter(([collection, items]) => [...items.keys()].some((name) => !base.lists[collection]?.has(name)))
+    .map(([collection]) => COLLECTIONS[collection].kind);
 }

@@ -2,6 +2,7 @@
 import { asObject, isObject, type JsonObject } from '../protocol/json.js';
 import { APPS } from '../protocol/messages.js';
 import { APP_MIME_TYPE } from './apps.js';
+import { KINDS } from './collections.js';
 
 export interface Described {
   slug: string;
@@ -23,7 +24,7 @@ export function mergeCapabilities(servers: Described[]): JsonObject {
   // The experimental tasks of 2025-11-25 are not relayed.
   delete merged.tasks;
   // Approvals and reloads change lists, whatever the servers do.
-  for (const kind of ['tools', 'prompts', 'resources']) {
+  for (const kind of KINDS) {
     if (merged[kind]) merged[kind] = { ...asObject(merged[kind]), listChanged: true };
   }
   return merged;

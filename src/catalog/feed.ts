@@ -1,17 +1,18 @@
 // One cached reading of a server's lists, and when it is read again.
 import { asGatewayError, type GatewayError } from '../protocol/errors.js';
-import type { Listing } from './collections.js';
+import type { ListKind } from '../upstream/upstream.js';
+import { KINDS, type Listing } from './collections.js';
 import { settlesWithin } from './deadlines.js';
 
 /** How long a list waits for a reading, counted from that reading's start, before what is known is served. */
-export const MOMENT = 1000;
+const MOMENT = 1000;
 const FIRST_WAIT = 5000;
 /** The least time between readings that a failure or an unknown name asks for. */
 const PAUSE = 1000;
 const MAX_BACKOFF = 30_000;
 
 export interface FeedOwner {
-  read(feed: Feed): Promise<Listing>;
+  read(): Promise<Listing>;
   /** After each reading, good or bad. */
   settled(feed: Feed, previous: Listing | undefined): void;
 }
@@ -22,7 +23,9 @@ export class Feed {
   syncedAt: string | undefined;
   /** The server may have changed since the last reading began, so the next call must wait for another. */
   due = false;
-  startedAt = Number.NEGATIVE_INFINITY;
+  /** Lists that no client holds as current, so that the next reading's changes to them need no announcement. */
+  readonly announced = new Set<ListKind>(KINDS);
+  #startedAt = Number.NEGATIVE_INFINITY;
   #settledAt: number | undefined;
   #running: Promise<void> | undefined;
   /** The reading in flight is one that was due. */
@@ -83,7 +86,7 @@ export class Feed {
   /** For how much longer the listing may be reused. */
   remaining(maxTtl: number): number {
     if (!this.listing || this.failure || this.due) return 0;
-    return Math.max(Math.floor(Math.min(maxTtl, this.listing.ttlMs) - this.#age()), 0);
+    return Math.max(Math.ceil(Math.min(maxTtl, this.listing.ttlMs) - this.#age()), 0);
   }
 
   close(): void {
@@ -96,7 +99,7 @@ export class Feed {
   }
 
   #waitFor(reading: Promise<void>, patience: number): Promise<unknown> | undefined {
-    const left = this.startedAt + patience - performance.now();
+    const left = this.#startedAt + patience - performance.now();
     return left > 0 ? settlesWithin(left, reading) : undefined;
   }
 
@@ -106,10 +109,10 @@ export class Feed {
     this.#timer = undefined;
     this.#checking = this.due;
     this.due = false;
-    this.startedAt = performance.now();
+    this.#startedAt = performance.now();
     const previous = this.listing;
     this.#running = this.owner
-      .read(this)
+      .read()
       .then(
         (listing) => {
           this.listing = { ...listing, lists: { ...previous?.lists, ...listing.lists } };

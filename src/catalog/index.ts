@@ -165,6 +165,7 @@ class LiveCatalog implements Catalog {
     const sources = this.#directory.scope(view).sources.filter(({ warden }) => !warden.halted);
     const feeds = sources.flatMap((source) => this.#directory.feeds(source, view.agent, part));
     await Promise.all(feeds.map((feed) => feed.beforeList(maxTtl)));
+    for (const feed of feeds) feed.announced.clear();
     return feeds.reduce((ttlMs, feed) => Math.min(ttlMs, feed.remaining(maxTtl)), maxTtl);
   }
 

@@ -1,32 +1,25 @@
-// One server as the catalog follows it: its connections' lists, each reading checked against the pins.
-import { LRUCache } from 'lru-cache';
+// One server as the catalog follows it: what it announces, what an operator asks of it, and who is told.
 import type { ServerSettings } from '../config/settings.js';
-import { digestOf } from '../protocol/digest.js';
 import { GatewayError } from '../protocol/errors.js';
 import type { Link, ListKind, Origin, Upstream } from '../upstream/upstream.js';
 import type { CatalogChange } from './catalog.js';
-import { type Channel, Channels, changedKinds, feedsOf } from './channels.js';
-import { type Listing, listsOf, type Part } from './collections.js';
-import { Feed, MOMENT } from './feed.js';
-import { readListing } from './listing.js';
+import { type Channel, Channels, feedsOf } from './channels.js';
+import { addedKinds, changedKinds, KINDS, type Listing, type Part } from './collections.js';
+import { Feed } from './feed.js';
 import type { CatalogParts } from './parts.js';
-import { CLIENT, isApproved, type Observation, type PinRecord } from './pins/record.js';
-import { IDENTITY, isPinnable, isSame, kindOf, subjectsOfListing, subjectsOfOrigin } from './pins/subjects.js';
+import { CLIENT, type PinRecord } from './pins/record.js';
+import { isSame, kindOf, subjectsOfOrigin } from './pins/subjects.js';
 import { Warden } from './pins/warden.js';
-
-const KINDS: ListKind[] = ['tools', 'prompts', 'resources'];
+import { Reader } from './reader.js';
 
 export class Source {
   readonly warden: Warden;
   readonly channels: Channels;
   /** Grows whenever what the server offers may have changed. */
   generation = 0;
-  /** Grows when readings in flight may be of a program that has been replaced. */
-  #epoch = 0;
   /** The operator's sync in flight. */
   #syncing: Promise<void> | undefined;
-  /** Digests of differences that a new connection showed and the gateway's own did not. */
-  readonly #variants = new LRUCache<string, true>({ max: 256 });
+  readonly #reader: Reader;
 
   constructor(
     public settings: ServerSettings,
@@ -34,12 +27,12 @@ export class Source {
     private readonly emit: (change: CatalogChange) => void,
   ) {
     this.warden = new Warden(settings, parts, (previous) => this.#pinsChanged(previous));
+    this.#reader = new Reader(this, parts.store.bus.replica);
     this.channels = new Channels(parts.settings.current.limits.connections, {
       credentialOf: (agent) => (this.loginPerAgent ? this.upstream.credentialKey(agent) : undefined),
       feedFor: (channel, part) =>
         new Feed({
-          read: (feed) =>
-            channel.link ? this.#readLink(channel, channel.link, part) : this.#readOwn(channel, part, feed),
+          read: () => this.#reader.read(channel, part),
           settled: (feed, previous) => this.#settled(channel, feed, previous),
         }),
       dropped: () => this.generation++,
@@ -50,6 +43,10 @@ export class Source {
     const upstream = this.parts.upstreams.get(this.settings.id);
     if (upstream) return upstream;
     throw new GatewayError('upstream_unavailable', `Server ${this.settings.id} was removed.`, { unsent: true });
+  }
+
+  get syncing(): boolean {
+    return this.#syncing !== undefined;
   }
 
   get loginPerAgent(): boolean {
@@ -75,9 +72,9 @@ export class Source {
 
   async checkOrigin(origin: Origin): Promise<void> {
     const seen = { subjects: subjectsOfOrigin(origin), witness: this.parts.store.bus.replica, complete: [] };
-    await this.warden.observe(() => ({ ...seen, decisive: this.#syncing !== undefined }));
+    await this.warden.observe(() => ({ ...seen, decisive: this.syncing }));
     // An operator may start a changed program to review it, but sends no credential to a changed key.
-    if (this.warden.halted && !(this.#syncing && !this.#sendsCredential())) throw this.warden.objection;
+    if (this.warden.halted && !(this.syncing && !this.#sendsCredential())) throw this.warden.objection;
   }
 
   async checkConnection(link: Link): Promise<void> {
@@ -95,7 +92,7 @@ export class Source {
     const feed = channel[kind === 'resources' ? 'resources' : 'definitions'];
     feed.due = true;
     feed.refreshSoon();
-    channel.announced.set(kind, performance.now());
+    feed.announced.add(kind);
     this.emit({ server: this.settings.id, kind, agent: channel.agent });
   }
 
@@ -137,7 +134,7 @@ export class Source {
       ([subject, { witness }]) => witness === CLIENT && subject in this.warden.record.approved,
     );
     if (changedForClient && this.warden.objection) this.#recycle();
-    this.#epoch++;
+    this.#reader.startOver();
     for (const channel of this.channels.own()) channel.reconnect = true;
     await this.#readAgain('definitions');
     await this.#readAgain('resources');
@@ -147,78 +144,6 @@ export class Source {
     const channels = this.channels.own().filter(({ agent }) => (agent !== undefined) === this.loginPerAgent);
     for (const channel of channels) channel[part].due = true;
     await Promise.all(channels.map((channel) => channel[part].refresh()));
-  }
-
-  async #readOwn(channel: Channel, part: Part, feed: Feed): Promise<Listing> {
-    const { warden } = this;
-    await warden.loaded();
-    if (warden.halted && !this.#syncing) throw warden.objection;
-    const epoch = this.#epoch;
-    const decisive = this.#syncing !== undefined;
-    const fresh = channel.reconnect;
-    channel.reconnect = false;
-    const link = await this.upstream.inspect({ agent: channel.agent, fresh });
-    let listing = await readListing(this.settings.id, link, part);
-    // Some servers add tools just after the handshake. What is trusted should include them.
-    for (let again = 0; again < 3 && feed.due && warden.record.trusting.length > 0 && epoch === this.#epoch; again++) {
-      feed.due = false;
-      listing = await readListing(this.settings.id, link, part);
-    }
-
-    const lists = listsOf(listing);
-    const names = lists.map(([collection, items]) => [collection, collection === 'resources' ? [] : [...items.keys()]]);
-    const seen: Observation = {
-      subjects: subjectsOfListing(listing),
-      complete: lists.map(([collection]) => collection),
-      witness: channel.agent ? CLIENT : this.parts.store.bus.replica,
-      decisive,
-      offered: channel.agent
-        ? undefined
-        : { capabilities: listing.description.capabilities, names: Object.fromEntries(names) },
-    };
-    const raised = await warden.observe(() => (epoch === this.#epoch ? seen : undefined));
-    if (epoch !== this.#epoch) feed.due = true;
-    // So that one diff holds the whole of an upgrade.
-    if (raised.length > 0 && part === 'definitions') channel.resources.refreshSoon();
-    return listing;
-  }
-
-  /**
-   * A server may describe itself differently to each client. What a connection shows from its start is therefore
-   * judged by the gateway's own; what changes on it later is a change.
-   */
-  async #readLink(channel: Channel, link: Link, part: Part): Promise<Listing> {
-    const { warden, settings } = this;
-    if (warden.halted) throw warden.objection;
-    const epoch = this.#epoch;
-    const own = this.channels.ownFor(link);
-    const [listing] = await Promise.all([
-      readListing(settings.id, link, part),
-      warden.record.trusting.includes('tools') && own.definitions.refresh(),
-    ]);
-    const previous = channel[part].listing;
-    const before = previous && subjectsOfListing(previous);
-    const differing = [...subjectsOfListing(listing)].filter(
-      ([subject, value]) =>
-        settings.pinning[kindOf(subject)] !== 'off' &&
-        !isApproved(warden.record, subject, value, settings) &&
-        !isSame(subject, before?.get(subject), value, settings),
-    );
-    if (differing.length === 0) return listing;
-
-    const variant = digestOf(differing);
-    if (previous || !this.#variants.has(variant)) {
-      own.reconnect ||= !previous && part === 'definitions';
-      own[part].due = true;
-      await own[part].refresh();
-      if (!previous && own[part].failure) throw own[part].failure;
-      if (!previous && !warden.objection) this.#variants.set(variant, true);
-    }
-    const isChange = (subject: string): boolean =>
-      previous !== undefined || subject === IDENTITY || (isPinnable(subject) && !(subject in warden.record.approved));
-    const subjects = new Map(differing.filter(([subject]) => isChange(subject)));
-    await warden.observe(() => (epoch === this.#epoch ? { subjects, witness: CLIENT, complete: [] } : undefined));
-    return listing;
   }
 
   #settled(channel: Channel, feed: Feed, previous: Listing | undefined): void {
@@ -234,14 +159,12 @@ export class Source {
     } else {
       channel.failing = false;
       channel.noteChanges(previous, listing);
-      const kinds = changedKinds(previous, listing);
-      if (kinds.length > 0) this.generation++;
-      const now = performance.now();
-      // A list that was asked for meanwhile has waited for this reading, unless that was slow or had failed before.
-      const awaited = (kind: ListKind): boolean =>
-        now - (channel.announced.get(kind) ?? (previous ? -MOMENT : channel.createdAt)) < MOMENT;
-      for (const kind of kinds) if (!awaited(kind)) this.emit({ server, kind, agent: channel.agent });
+      const own = channel.link && !previous ? this.channels.ownFor(channel.link).definitions.listing : undefined;
+      const kinds = own ? addedKinds(own, listing) : changedKinds(previous, listing);
+      if (kinds.length > 0 || !previous) this.generation++;
+      for (const kind of kinds) if (own || !feed.announced.has(kind)) this.emit({ server, kind, agent: channel.agent });
       if (feed.due) feed.refreshSoon();
+      else feed.announced.clear();
     }
   }
 
@@ -271,8 +194,7 @@ export class Source {
   }
 
   #startOver(): void {
-    this.#epoch++;
-    this.#variants.clear();
+    this.#reader.startOver();
     this.channels.dropLinks();
     for (const channel of this.channels.own()) channel.reconnect = true;
     this.disturbed();
