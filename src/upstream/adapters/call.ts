@@ -1,0 +1,86 @@
+import type { Outcome } from '../../protocol/call.js';
+import type { GatewayError } from '../../protocol/errors.js';
+import type { Notification } from '../../protocol/messages.js';
+import { type Answer, nextId, type Pending } from '../channel.js';
+import { cancelled, timedOut } from '../failures.js';
+import type { Exchange, Reply, UpstreamRequest } from '../upstream.js';
+import type { Connection } from './connection.js';
+
+/** How many notifications may wait for a slow reader where its stream cannot be paused. Further ones are dropped. */
+const BACKLOG = 1024;
+
+/** A caller waiting for one round. */
+export type Round = {
+  request: UpstreamRequest;
+  exchange: Exchange;
+  resolve(reply: Reply): void;
+  reject(error: GatewayError): void;
+};
+
+/** A caller's request in flight. Its id is its progress token too. */
+export class Call implements Pending {
+  readonly id = nextId();
+  dueAt: number;
+  /** The latest round's. */
+  request: UpstreamRequest;
+  protected round: Round | undefined;
+  #backlog = 0;
+
+  constructor(
+    protected readonly connection: Connection,
+    round: Round,
+  ) {
+    this.dueAt = Date.now() + connection.host.settings.timeout;
+    this.request = round.request;
+    this.attend(round);
+  }
+
+  get attended(): boolean {
+    return this.round !== undefined;
+  }
+
+  answered(answer: Answer): void {
+    this.finish(this.connection.outcomeOf(answer, this.request));
+  }
+
+  failed(error: GatewayError): void {
+    this.finish(error);
+  }
+
+  overdue(): void {
+    const { id, timeout } = this.connection.host.settings;
+    this.abort('No answer came in time.', timedOut(id, timeout));
+  }
+
+  notify(notification: Notification, onOwnStream: boolean): void | Promise<void> {
+    if (!this.round || (!onOwnStream && this.#backlog >= BACKLOG)) return;
+    const slow = this.round.exchange.notify(notification);
+    if (!slow) return;
+    this.#backlog++;
+    const drained = (): void => void this.#backlog--;
+    return slow.then(drained, drained);
+  }
+
+  /** Ends the call here and at the server. */
+  abort(reason: string, error: GatewayError): void {
+    const { channel } = this.connection;
+    if (channel.pending.has(this.id)) this.connection.forsake(this.request.peer);
+    this.finish(error);
+    channel.cancel(this.id, reason);
+  }
+
+  protected attend(round: Round): void {
+    this.round = round;
+    this.request = round.request;
+    round.exchange.cancellation.onCancel((reason) => {
+      if (this.round === round) this.abort(reason, cancelled(reason));
+    });
+  }
+
+  protected finish(ending: Outcome | GatewayError): void {
+    const { round } = this;
+    this.round = undefined;
+    if (ending instanceof Error) round?.reject(ending);
+    else round?.resolve(this.connection.replyOf(ending));
+  }
+}

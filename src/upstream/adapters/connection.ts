@@ -1,0 +1,177 @@
+// What a connection does in either era: it routes what the server says, shares subscriptions, and ends gracefully.
+import type { Limits, ServerSettings } from '../../config/settings.js';
+import type { Outcome } from '../../protocol/call.js';
+import type { JsonObject } from '../../protocol/json.js';
+import { type LogLevel, type Notification, RPC, reachesLevel } from '../../protocol/messages.js';
+import { type Answer, type Channel, type ChannelListener, type Incoming, ownId, type Pending } from '../channel.js';
+import type { Description, ListKind, Peer, Reply, Topic, UpstreamEvent, UpstreamRequest } from '../upstream.js';
+import { Call, type Round } from './call.js';
+import { Subscriptions } from './subscriptions.js';
+
+export const LIST_KINDS = ['tools', 'prompts', 'resources'] as const;
+const LIST_CHANGES = new Map(LIST_KINDS.map((kind) => [`notifications/${kind}/list_changed`, kind]));
+/** How long a server is taken to be still at work on a call that was cancelled. */
+const AFTERMATH_MS = 30_000;
+
+export type ServerRequest = Extract<Incoming, { kind: 'request' }>;
+export type Subject = Exclude<Topic, { kind: 'asides' }>;
+
+/** Whose a connection is. */
+export type Seat = {
+  key: string;
+  /** The gateway's own. */
+  inspecting: boolean;
+  /** Absent where agents share it. */
+  agent?: string;
+  session?: string;
+  /** The agent whose login it uses, where each has its own. */
+  login?: string;
+  /** For a legacy handshake. */
+  capabilities: JsonObject;
+};
+
+/** The server that a connection belongs to. */
+export interface Host {
+  readonly settings: ServerSettings;
+  limits(): Limits;
+  /** What the gateway declares to a modern server when it asks for itself. */
+  ownCapabilities(): JsonObject;
+  record(event: UpstreamEvent): void;
+  listChanged(connection: Connection, kind: ListKind): void;
+  aside(connection: Connection, notification: Notification): void;
+  lost(connection: Connection): void;
+}
+
+export abstract class Connection implements ChannelListener {
+  readonly subscriptions = new Subscriptions((subject, peer) => this.subscribe(subject, peer));
+  readonly openedAt = Date.now();
+  usedAt = this.openedAt;
+  /** It takes no new call, and closes after the last. */
+  retired = false;
+  readonly closed: Promise<void>;
+  #markClosed: (closing: Promise<void>) => void = () => {};
+  /** Agents whose cancelled calls may still be running, and until when. */
+  readonly #forsaken = new Map<string, number>();
+
+  constructor(
+    readonly host: Host,
+    readonly seat: Seat,
+    readonly channel: Channel,
+    public description: Description,
+  ) {
+    channel.listener = this;
+    this.closed = new Promise((resolve) => {
+      this.#markClosed = resolve;
+    });
+  }
+
+  abstract send(round: Round): void;
+  /** A request of the gateway's own. */
+  abstract request(method: string, params: JsonObject): Promise<Outcome>;
+  abstract outcomeOf(answer: Answer, request: UpstreamRequest): Outcome;
+  abstract replyOf(outcome: Outcome): Reply;
+  /** Opens whatever stream list changes come on. */
+  abstract follow(): Promise<void>;
+  /** Resolves, once the server has agreed, to a function that ends it. */
+  protected abstract subscribe(subject: Subject, peer: Peer): Promise<() => void>;
+
+  /** Whether a request awaits its answer. */
+  get busy(): boolean {
+    return this.channel.pending.size > 0;
+  }
+
+  /** Whether it could be closed with nothing lost. */
+  get idle(): boolean {
+    return !this.busy && this.subscriptions.empty;
+  }
+
+  /** Asks for log messages from this level up, where that is a matter of the connection. */
+  wantLogs(_level: LogLevel): Promise<unknown> | undefined {
+    return undefined;
+  }
+
+  retire(): void {
+    if (this.retired) return;
+    this.retired = true;
+    this.subscriptions.breakAll();
+    this.settled();
+  }
+
+  close(): Promise<void> {
+    this.retired = true;
+    this.#markClosed(this.channel.close());
+    return this.closed;
+  }
+
+  forsake({ agent }: Peer): void {
+    if (this.seat.agent !== undefined) return;
+    this.#forgetAftermath();
+    this.#forsaken.set(agent, Date.now() + AFTERMATH_MS);
+  }
+
+  /** The calls in flight, oldest first, if they are all one client's. Otherwise none. */
+  callsOfOneClient(): Call[] {
+    const calls = [...this.channel.pending.values()].filter((pending) => pending instanceof Call);
+    const peer = calls[0]?.request.peer;
+    this.#forgetAftermath();
+    const alone = [...this.#forsaken.keys()].every((agent) => agent === peer?.agent);
+    return alone && calls.every((call) => sameClient(call.request.peer, peer)) ? calls : [];
+  }
+
+  incoming(message: Incoming, carrier: Pending | undefined): void | Promise<void> {
+    if (message.kind === 'request') return this.asked(message, carrier);
+    const { method, params } = message;
+    if (method === 'notifications/progress') return this.#progress(params, carrier);
+    if (method === 'notifications/message') return this.#log({ method, params }, carrier);
+    const kind = LIST_CHANGES.get(method);
+    if (kind) this.host.listChanged(this, kind);
+    else this.told({ method, params }, carrier);
+  }
+
+  settled(): void {
+    this.usedAt = Date.now();
+    // After this turn, so that a last cancellation or answer is written first.
+    if (this.retired && !this.busy) setImmediate(() => this.busy || void this.close());
+  }
+
+  lost(): void {
+    if (this.retired) return;
+    this.retire();
+    this.host.lost(this);
+  }
+
+  interrupted(): void {
+    if (!this.seat.inspecting) return;
+    for (const kind of LIST_KINDS) if (this.description.capabilities[kind]) this.host.listChanged(this, kind);
+  }
+
+  protected asked({ id }: ServerRequest, _carrier: Pending | undefined): void {
+    void this.channel.respond(id, { error: { code: RPC.methodNotFound, message: 'Method not found' } });
+  }
+
+  /** Any notification but progress, a log message or a list change. */
+  protected abstract told(notification: Required<Notification>, carrier: Pending | undefined): void;
+
+  #progress({ progressToken, ...params }: JsonObject, carrier: Pending | undefined): void | Promise<void> {
+    const call = this.channel.pending.get(ownId(progressToken));
+    if (!(call instanceof Call) || !call.request.wantsProgress) return;
+    return call.notify({ method: 'notifications/progress', params }, call === carrier);
+  }
+
+  #log(notification: Required<Notification>, carrier: Pending | undefined): void | Promise<void> {
+    const wants = (call: Pending): call is Call =>
+      call instanceof Call && call.attended && reachesLevel(notification.params.level, call.request.logLevel);
+    const call = (carrier ? [carrier] : this.callsOfOneClient()).findLast(wants);
+    if (call) return call.notify(notification, call === carrier);
+    if (!carrier) this.host.aside(this, notification);
+  }
+
+  #forgetAftermath(): void {
+    for (const [agent, until] of this.#forsaken) if (until <= Date.now()) this.#forsaken.delete(agent);
+  }
+}
+
+/** A legacy client is its session; a modern one is its agent. */
+export function sameClient(one: Peer, other: Peer | undefined): boolean {
+  return one.agent === other?.agent && one.session === other.session;
+}

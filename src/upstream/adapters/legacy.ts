@@ -1,0 +1,163 @@
+// The adapter for a legacy server: its requests become questions of a call, and its state is kept per connection.
+import type { Outcome } from '../../protocol/call.js';
+import { asObject, asString, type JsonObject, stringifyJson } from '../../protocol/json.js';
+import { type LogLevel, type Notification, type RequestId, RPC, reachesLevel } from '../../protocol/messages.js';
+import type { Answer, Channel, Pending } from '../channel.js';
+import { cancelled, failure, unknownState } from '../failures.js';
+import type { Description, Peer, Reply, UpstreamRequest } from '../upstream.js';
+import type { Round } from './call.js';
+import { Connection, type Host, type Seat, type ServerRequest, type Subject, sameClient } from './connection.js';
+import { type Desk, LegacyCall, type Question } from './legacy-call.js';
+import { afterVisits, legacyOutcome, STATE } from './outcomes.js';
+import type { Parking } from './parking.js';
+
+const QUESTIONS = ['elicitation/create', 'sampling/createMessage', 'roots/list'];
+/** The requests that may end in `input_required`. */
+const CARRIERS = ['tools/call', 'prompts/get', 'resources/read'];
+const QUESTIONS_PER_CALL = 256;
+const SET_LEVEL_MS = 5000;
+
+export class LegacyConnection extends Connection implements Desk {
+  #level: LogLevel | undefined;
+  #settingLevel: Promise<unknown> | undefined;
+
+  constructor(
+    host: Host,
+    seat: Seat,
+    channel: Channel,
+    description: Description,
+    readonly parking: Parking,
+  ) {
+    super(host, seat, channel, description);
+  }
+
+  send(round: Round): void {
+    const { requestState, logLevel } = round.request;
+    if (requestState !== undefined) {
+      if (!requestState.startsWith(STATE.visit)) return round.reject(unknownState(this.channel.server));
+      const outcome = afterVisits(round.request);
+      if (outcome) return round.resolve(this.replyOf(outcome));
+    }
+    const settingLevel = logLevel && this.wantLogs(logLevel);
+    if (settingLevel) void settingLevel.then(() => this.#start(round));
+    else this.#start(round);
+  }
+
+  async request(method: string, params: JsonObject): Promise<Outcome> {
+    return legacyOutcome(await this.channel.ask(method, params, this.host.settings.timeout), { method, params });
+  }
+
+  outcomeOf(answer: Answer, request: UpstreamRequest): Outcome {
+    return legacyOutcome(answer, request);
+  }
+
+  replyOf(outcome: Outcome): Reply {
+    return { outcome, revision: this.description.revision, local: false };
+  }
+
+  async follow(): Promise<void> {
+    await this.channel.transport.listen?.();
+  }
+
+  /** The connection has the lowest level that anyone has asked for; each call filters for itself. */
+  override wantLogs(level: LogLevel): Promise<unknown> | undefined {
+    if (!this.description.capabilities.logging || reachesLevel(level, this.#level)) return this.#settingLevel;
+    this.#level = level;
+    const set = (): Promise<unknown> => this.channel.ask('logging/setLevel', { level }, SET_LEVEL_MS).catch(() => {});
+    const setting = (this.#settingLevel?.then(set) ?? set()).then(() => {
+      if (this.#settingLevel === setting) this.#settingLevel = undefined;
+    });
+    this.#settingLevel = setting;
+    return setting;
+  }
+
+  orphaned(question: Question, peer: Peer): void {
+    const heir = question.attributed ? undefined : chooseCarrier(this.#carriers(), peer);
+    if (heir) heir.ask(question);
+    else this.#refuse(question.id, 'The call has ended.');
+  }
+
+  protected async subscribe(subject: Subject): Promise<() => void> {
+    const { server } = this.channel;
+    if (subject.kind === 'task') throw failure('unknown_task', server, 'speaks a revision without tasks.');
+    const params = { uri: subject.uri };
+    const outcome = await this.request('resources/subscribe', params);
+    if (outcome.kind === 'error') {
+      throw failure('invalid_params', server, `refused the subscription with error ${outcome.error.code}.`);
+    }
+    return () => void this.request('resources/unsubscribe', params).catch(() => {});
+  }
+
+  protected override asked(message: ServerRequest, carrier: Pending | undefined): void {
+    const { id, method, params } = message;
+    if (!QUESTIONS.includes(method)) return super.asked(message, carrier);
+    if (this.seat.inspecting) {
+      if (method === 'roots/list') void this.channel.respond(id, { result: { roots: [] } });
+      else this.#refuse(id, 'This connection only reads lists. No user is behind it.');
+      return;
+    }
+    const candidates = carrier ? [carrier].filter(canCarry) : this.callsOfOneClient().filter(canCarry);
+    const call = chooseCarrier(candidates, candidates[0]?.request.peer);
+    if (!call) {
+      this.#refuse(id, 'The gateway cannot tell which client this request is for. See its "isolation" setting.');
+      this.#unattributed(method, 'Refused: no call, or calls of several clients, could own it. See "isolation".');
+      return;
+    }
+    const attributed = candidates.length === 1;
+    if (!attributed)
+      this.#unattributed(method, 'Relayed: several calls of one client could own it.', call.request.peer);
+    call.ask({ id, request: { method, params }, attributed });
+  }
+
+  protected told(notification: Required<Notification>, carrier: Pending | undefined): void {
+    const { method, params } = notification;
+    if (method === 'notifications/resources/updated') {
+      this.subscriptions.publishWithin(asString(params.uri) ?? '', notification);
+    } else if (method === 'notifications/elicitation/complete') this.host.aside(this, notification);
+    else if (method === 'notifications/cancelled') this.#withdraw(stringifyJson(params.requestId), carrier);
+  }
+
+  #start(round: Round): void {
+    const { request, exchange } = round;
+    if (exchange.cancellation.reason !== undefined) return round.reject(cancelled(exchange.cancellation.reason, true));
+    const call = new LegacyCall(this, round, this);
+    const params = request.wantsProgress
+      ? { ...request.params, _meta: { ...asObject(request.params._meta), progressToken: call.id } }
+      : request.params;
+    this.channel.start(call, request.method, params, request);
+  }
+
+  #carriers(): LegacyCall[] {
+    return [...this.channel.pending.values()].filter(canCarry);
+  }
+
+  #withdraw(requestId: string, carrier: Pending | undefined): void {
+    for (const { questions } of carrier instanceof LegacyCall ? [carrier] : this.#carriers()) {
+      for (const [key, { id }] of questions) if (stringifyJson(id) === requestId) questions.delete(key);
+    }
+  }
+
+  #refuse(id: RequestId, message: string): void {
+    void this.channel.respond(id, { error: { code: RPC.internalError, message } });
+  }
+
+  #unattributed(method: string, reasoning: string, peer?: Peer): void {
+    this.host.record({ event: 'MCP_INPUT_UNATTRIBUTED', server: this.channel.server, peer, method, reasoning });
+  }
+}
+
+function canCarry(call: Pending): call is LegacyCall {
+  return (
+    call instanceof LegacyCall &&
+    call.live &&
+    CARRIERS.includes(call.request.method) &&
+    call.questions.size < QUESTIONS_PER_CALL
+  );
+}
+
+/** The call that gets a question to the client soonest: one gathering a round, else the newest that is not parked. */
+function chooseCarrier(calls: LegacyCall[], peer: Peer | undefined): LegacyCall | undefined {
+  const own = calls.filter((call) => sameClient(call.request.peer, peer));
+  const attended = own.filter((call) => call.attended);
+  return attended.find((call) => call.questions.size > 0) ?? attended.at(-1) ?? own.at(-1);
+}

@@ -1,0 +1,176 @@
+// The adapter for a modern server: every request says who asks, and subscriptions are requests that stay open.
+import { LRUCache } from 'lru-cache';
+import type { Outcome } from '../../protocol/call.js';
+import type { GatewayError } from '../../protocol/errors.js';
+import { asObject, asString, type JsonObject } from '../../protocol/json.js';
+import { IMPLEMENTATION, META, type Notification } from '../../protocol/messages.js';
+import { MODERN } from '../../protocol/revisions.js';
+import { type Answer, nextId, ownId, type Pending } from '../channel.js';
+import { failure, timedOut, unknownState } from '../failures.js';
+import type { Description, Peer, Reply, UpstreamRequest } from '../upstream.js';
+import { Call, type Round } from './call.js';
+import { Connection, LIST_KINDS, type Subject } from './connection.js';
+import { modernOutcome, STATE, withoutMeta } from './outcomes.js';
+
+const ACKNOWLEDGE_MS = 5000;
+const RELISTEN_MS = 1000;
+const OPEN_TASKS = 10_000;
+const LONGEST_TASK_MS = 24 * 3_600_000;
+const TASK_ENDINGS: unknown[] = ['completed', 'failed', 'cancelled'];
+
+type Listen = { subject?: Subject; acknowledged(): void };
+
+export function modernMeta(capabilities: JsonObject, others?: unknown): JsonObject {
+  return {
+    ...asObject(others),
+    [META.revision]: MODERN,
+    [META.clientInfo]: IMPLEMENTATION,
+    [META.capabilities]: capabilities,
+  };
+}
+
+export function describeModern(discovered: JsonObject): Description {
+  return {
+    revision: MODERN,
+    serverInfo: asObject(asObject(discovered._meta)[META.serverInfo] ?? discovered.serverInfo),
+    capabilities: asObject(discovered.capabilities),
+    instructions: asString(discovered.instructions),
+    ttlMs: typeof discovered.ttlMs === 'number' ? discovered.ttlMs : undefined,
+  };
+}
+
+export class ModernConnection extends Connection {
+  readonly #listens = new Map<number, Listen>();
+  /** Tasks that live in this connection's process. */
+  #tasks: LRUCache<string, true> | undefined;
+
+  override get busy(): boolean {
+    return this.channel.pending.size > this.#listens.size;
+  }
+
+  override get idle(): boolean {
+    return super.idle && !this.hasTasks;
+  }
+
+  get hasTasks(): boolean {
+    this.#tasks?.purgeStale();
+    return Boolean(this.#tasks?.size);
+  }
+
+  send(round: Round): void {
+    const { request } = round;
+    const { requestState = STATE.modern, inputResponses, inputErrors } = request;
+    if (!requestState.startsWith(STATE.modern)) return round.reject(unknownState(this.channel.server));
+    // The modern wire has no way to answer a question with an error.
+    const error = inputErrors && Object.values(inputErrors)[0];
+    if (error) return round.resolve(this.replyOf({ kind: 'error', error }));
+
+    const call = new Call(this, round);
+    const _meta = modernMeta(request.peer.capabilities, request.params._meta);
+    if (request.wantsProgress) _meta.progressToken = call.id;
+    if (request.logLevel) _meta[META.logLevel] = request.logLevel;
+    const params: JsonObject = { ...request.params, _meta };
+    if (inputResponses) params.inputResponses = inputResponses;
+    if (requestState !== STATE.modern) params.requestState = requestState.slice(STATE.modernWith.length);
+    this.channel.start(call, request.method, params, request);
+  }
+
+  async request(method: string, params: JsonObject): Promise<Outcome> {
+    return modernOutcome(this.channel.server, await this.#ask(method, params), { method, params });
+  }
+
+  /** A modern server can change what it says of itself while a connection lasts. */
+  async rediscover(): Promise<void> {
+    const answer = await this.#ask('server/discover', {});
+    if (answer.kind === 'result') this.description = describeModern(answer.result);
+    else this.lost();
+  }
+
+  outcomeOf(answer: Answer, request: UpstreamRequest): Outcome {
+    const outcome = modernOutcome(this.channel.server, answer, request);
+    if (outcome.kind === 'task' || (outcome.kind === 'complete' && request.method === 'tasks/get')) {
+      this.#track(outcome.result);
+    }
+    return outcome;
+  }
+
+  replyOf(outcome: Outcome): Reply {
+    const continues = outcome.kind === 'task' || outcome.kind === 'input_required';
+    return { outcome, revision: MODERN, local: continues && this.channel.transport.kind === 'stdio' };
+  }
+
+  async follow(): Promise<void> {
+    const changing = LIST_KINDS.filter((kind) => asObject(this.description.capabilities[kind]).listChanged);
+    if (!this.seat.inspecting || this.retired || changing.length === 0) return;
+    const filter = Object.fromEntries(changing.map((kind) => [`${kind}ListChanged`, true]));
+    const ended = (): void => {
+      // Over HTTP, what answers next may be another server.
+      if (this.channel.transport.kind !== 'stdio') this.lost();
+      else setTimeout(() => void this.follow().then(() => this.retired || this.interrupted()), RELISTEN_MS).unref();
+    };
+    // A server that will not be listened to still serves; its lists are then only as fresh as the cache time.
+    await this.#listen(filter, this.host.ownCapabilities(), ended).catch(() => {});
+  }
+
+  protected subscribe(subject: Subject, peer: Peer): Promise<() => void> {
+    const filter = subject.kind === 'task' ? { taskIds: [subject.taskId] } : { resourceSubscriptions: [subject.uri] };
+    return this.#listen(filter, peer.capabilities, () => this.subscriptions.break(subject), subject);
+  }
+
+  protected told({ method, params }: Required<Notification>, carrier: Pending | undefined): void {
+    const listen = this.#listens.get(carrier?.id ?? ownId(asObject(params._meta)[META.subscriptionId]));
+    if (method === 'notifications/subscriptions/acknowledged') return listen?.acknowledged();
+    if (!listen?.subject) return;
+    if (method === 'notifications/tasks') this.#track(params);
+    this.subscriptions.publish(listen.subject, { method, params: withoutMeta(params, META.subscriptionId) });
+  }
+
+  #ask(method: string, params: JsonObject): Promise<Answer> {
+    const _meta = modernMeta(this.host.ownCapabilities(), params._meta);
+    return this.channel.ask(method, { ...params, _meta }, this.host.settings.timeout);
+  }
+
+  /** Resolves when the server acknowledges. `ended` is called if it stops after that. */
+  #listen(
+    notifications: JsonObject,
+    capabilities: JsonObject,
+    ended: () => void,
+    subject?: Subject,
+  ): Promise<() => void> {
+    const { channel } = this;
+    const id = nextId();
+    const cancel = (): void => {
+      this.#listens.delete(id);
+      channel.cancel(id, 'Nobody listens any more.');
+    };
+    return new Promise((resolve, reject) => {
+      let onEnd: (error: GatewayError) => void = reject;
+      const failed = (error: GatewayError): void => {
+        cancel();
+        onEnd(error);
+      };
+      const pending: Pending = {
+        id,
+        dueAt: Date.now() + ACKNOWLEDGE_MS,
+        failed,
+        answered: () => failed(failure('invalid_params', channel.server, 'refused the subscription.')),
+        overdue: () => failed(timedOut(channel.server, ACKNOWLEDGE_MS)),
+      };
+      const acknowledged = (): void => {
+        pending.dueAt = Number.POSITIVE_INFINITY;
+        onEnd = ended;
+        resolve(cancel);
+      };
+      this.#listens.set(id, { subject, acknowledged });
+      channel.start(pending, 'subscriptions/listen', { notifications, _meta: modernMeta(capabilities) });
+    });
+  }
+
+  #track({ taskId, status, ttlMs }: JsonObject): void {
+    if (this.channel.transport.kind !== 'stdio' || typeof taskId !== 'string') return;
+    this.#tasks ??= new LRUCache({ max: OPEN_TASKS });
+    const ttl = typeof ttlMs === 'number' && ttlMs > 0 ? Math.min(Math.ceil(ttlMs), LONGEST_TASK_MS) : LONGEST_TASK_MS;
+    if (TASK_ENDINGS.includes(status)) this.#tasks.delete(taskId);
+    else this.#tasks.set(taskId, true, { ttl });
+  }
+}

@@ -1,0 +1,197 @@
+// JSON-RPC over one transport: our ids, the requests in flight, and their deadlines.
+import type { GatewayError } from '../protocol/errors.js';
+import { type HeaderParam, mirroredHeaders } from '../protocol/headers.js';
+import { type JsonObject, RawNumber } from '../protocol/json.js';
+import type { Message, RequestId, RpcError } from '../protocol/messages.js';
+import { MODERN } from '../protocol/revisions.js';
+import { cutOff, Refusal, revisionRefused, revisionsOffered, timedOut } from './failures.js';
+import type { Receiver, Transport } from './transports/transport.js';
+
+export type Answer = Extract<Message, { kind: 'result' | 'error' }>;
+export type Incoming = Extract<Message, { kind: 'request' | 'notification' }>;
+export type Extras = {
+  envelopeExtras?: JsonObject;
+  headerParams?: HeaderParam[];
+  traceHeaders?: Record<string, string>;
+};
+
+/** A request in flight. Exactly one of `answered` and `failed` is called, unless it is cancelled first. */
+export interface Pending {
+  readonly id: number;
+  dueAt: number;
+  answered(answer: Answer): void;
+  failed(error: GatewayError): void;
+  /** Called at `dueAt`. It must cancel the request, or move `dueAt`. */
+  overdue(): void;
+}
+
+export interface ChannelListener {
+  incoming(message: Incoming, carrier: Pending | undefined): void | Promise<void>;
+  /** A request has ended. */
+  settled(): void;
+  lost(): void;
+  interrupted(): void;
+}
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+let lastId = 0;
+
+/** Unique across connections, since a stateless server cannot tell those apart. */
+export function nextId(): number {
+  return ++lastId;
+}
+
+/** One of our ids or tokens, as a server echoed it. */
+export function ownId(echoed: unknown): number {
+  if (echoed instanceof RawNumber) return Number(echoed.text);
+  return typeof echoed === 'number' || typeof echoed === 'string' ? Number(echoed) : Number.NaN;
+}
+
+export class Channel implements Receiver {
+  readonly pending = new Map<number, Pending>();
+  readonly transport: Transport;
+  /** Absent during the handshake. */
+  listener: ChannelListener | undefined;
+  /** Whether the transport has said that it is of no more use. */
+  broken = false;
+  #closing: Promise<void> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #wakeAt = Number.POSITIVE_INFINITY;
+
+  constructor(
+    readonly server: string,
+    open: (receiver: Receiver) => Transport,
+  ) {
+    this.transport = open(this);
+  }
+
+  start(pending: Pending, method: string, params: JsonObject, extras: Extras = {}): void {
+    const { transport } = this;
+    if (this.#closing) {
+      const details = { unsent: true, remedy: 'resend' } as const;
+      pending.failed(new Refusal('upstream_unavailable', this.server, 'has just closed. Try again.', details));
+      return;
+    }
+    this.pending.set(pending.id, pending);
+    this.wakeBy(pending.dueAt);
+    const headers =
+      transport.revision === MODERN && transport.kind !== 'stdio'
+        ? { ...extras.traceHeaders, ...mirroredHeaders(method, params, extras.headerParams) }
+        : extras.traceHeaders;
+    transport.request(
+      pending.id,
+      { ...extras.envelopeExtras, jsonrpc: '2.0', id: pending.id, method, params },
+      headers,
+    );
+  }
+
+  /** A request of the gateway's own. */
+  ask(method: string, params: JsonObject, timeout: number): Promise<Answer> {
+    return new Promise((answered, failed) => {
+      const id = nextId();
+      const overdue = (): void => {
+        this.cancel(id, 'No answer came in time.');
+        failed(timedOut(this.server, timeout));
+      };
+      this.start({ id, dueAt: Date.now() + timeout, answered, failed, overdue }, method, params);
+    });
+  }
+
+  notify(method: string, params?: JsonObject): Promise<boolean> {
+    return this.transport.post({ jsonrpc: '2.0', method, params });
+  }
+
+  respond(id: RequestId, response: { result: JsonObject } | { error: RpcError }): Promise<boolean> {
+    return this.transport.post({ jsonrpc: '2.0', id, ...response });
+  }
+
+  cancel(id: number, reason: string): void {
+    if (!this.#take(id, false)) return;
+    const { kind, revision } = this.transport;
+    // On modern HTTP the end of the stream says it; a handshake may not be cancelled.
+    if (this.listener && (kind === 'stdio' || revision !== MODERN)) {
+      void this.notify('notifications/cancelled', { requestId: id, reason });
+    }
+    this.listener?.settled();
+  }
+
+  /** One timer serves every deadline. */
+  wakeBy(time: number): void {
+    if (time >= this.#wakeAt) return;
+    this.#wakeAt = time;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#wake(), Math.min(time - Date.now(), LONGEST_TIMER_MS)).unref();
+  }
+
+  close(error: GatewayError = cutOff(this.server, 'the gateway closed the connection')): Promise<void> {
+    this.#closing ??= this.transport.close();
+    clearTimeout(this.#timer);
+    for (const id of [...this.pending.keys()]) this.#take(id, false)?.failed(error);
+    return this.#closing;
+  }
+
+  message(message: Message, carrier?: number): void | Promise<void> {
+    if (message.kind === 'request' || message.kind === 'notification') {
+      if (carrier === undefined) return this.#incoming(message, undefined);
+      const pending = this.pending.get(carrier);
+      // What trails an answer on its own stream must not be taken for another call's.
+      return pending && this.#incoming(message, pending);
+    }
+    const id = message.id === undefined ? (carrier ?? this.#handshakeId()) : ownId(message.id);
+    if (message.kind === 'error' && revisionsOffered(message.error)) {
+      return this.failed(id, revisionRefused(this.server, message.error));
+    }
+    this.#take(id, true)?.answered(message);
+    this.listener?.settled();
+  }
+
+  failed(id: number, error: GatewayError): void {
+    const pending = this.#take(id, false);
+    if (!pending) return;
+    if (error instanceof Refusal && error.details.remedy) this.lost();
+    pending.failed(error);
+    this.listener?.settled();
+  }
+
+  closed(error: GatewayError): void {
+    void this.close(error);
+    this.lost();
+    this.listener?.settled();
+  }
+
+  lost(): void {
+    this.broken = true;
+    this.listener?.lost();
+  }
+
+  interrupted(): void {
+    this.listener?.interrupted();
+  }
+
+  #incoming(message: Incoming, carrier: Pending | undefined): void | Promise<void> {
+    if (message.kind === 'request' && message.method === 'ping') void this.respond(message.id, { result: {} });
+    else return this.listener?.incoming(message, carrier);
+  }
+
+  /** An error without an id can only be about the handshake while nothing else has been sent. */
+  #handshakeId(): number {
+    return (this.listener ? undefined : this.pending.keys().next().value) ?? Number.NaN;
+  }
+
+  #take(id: number, answered: boolean): Pending | undefined {
+    const pending = this.pending.get(id);
+    if (!pending) return undefined;
+    this.pending.delete(id);
+    this.transport.release?.(id, answered);
+    return pending;
+  }
+
+  #wake(): void {
+    this.#wakeAt = Number.POSITIVE_INFINITY;
+    const now = Date.now();
+    for (const pending of this.pending.values()) {
+      if (pending.dueAt <= now) pending.overdue();
+      else this.wakeBy(pending.dueAt);
+    }
+  }
+}

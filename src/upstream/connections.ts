@@ -1,0 +1,190 @@
+// One server's connections: opened on demand, checked before their first call, and replaced when lost.
+import { asGatewayError } from '../protocol/errors.js';
+import { MODERN } from '../protocol/revisions.js';
+import type { Connection, Host, Seat } from './adapters/connection.js';
+import { LegacyConnection } from './adapters/legacy.js';
+import { ModernConnection } from './adapters/modern.js';
+import type { Parking } from './adapters/parking.js';
+import { Dialer, type DialerParts } from './dialer.js';
+import { asUnsent, failure, unreachable } from './failures.js';
+import { Health } from './health.js';
+import type { Pool, Slot } from './pool.js';
+import { ownSeat, seatOf } from './seats.js';
+import type { Peer } from './upstream.js';
+
+/** How often a caller starts over because its connection ended before it could be used. */
+const ATTEMPTS = 3;
+const STEADY_MS = 10_000;
+
+export interface ConnectionsParts extends DialerParts {
+  pool: Pool;
+  parking: Parking;
+  checkConnection(connection: Connection): Promise<void>;
+  disturbed(): void;
+}
+
+export class Connections {
+  readonly dialer: Dialer;
+  readonly health = new Health();
+  #stopped = false;
+
+  constructor(
+    private readonly host: Host,
+    private readonly parts: ConnectionsParts,
+  ) {
+    this.dialer = new Dialer(host.settings, parts);
+  }
+
+  /** Undefined until the server's era is known. */
+  seatOf(peer: Peer): Seat | undefined {
+    const { known } = this.dialer;
+    return known && seatOf(this.host.settings, known.revision === MODERN, peer);
+  }
+
+  /** The peer's connection, if it is open and checked: the path of nearly every call. */
+  ready(peer: Peer): Connection | undefined {
+    const seat = this.seatOf(peer);
+    const slot = seat && this.parts.pool.find(this.parts.server, seat);
+    if (!slot?.checked) return undefined;
+    if (this.dialer.recheckDue) void this.#recheck(peer);
+    return slot.connection;
+  }
+
+  async acquire(peer: Peer): Promise<Connection> {
+    const own = ownSeat(this.host.settings, peer.agent);
+    for (let attempt = 0; attempt <= ATTEMPTS; attempt++) {
+      const slot = this.#slot(this.seatOf(peer) ?? own);
+      const connection = await slot.opening;
+      if (slot.seat.key !== this.seatOf(peer)?.key) {
+        // The handshake found another era than the seat was chosen for.
+        if (!slot.seat.inspecting) this.parts.pool.retire(slot);
+        continue;
+      }
+      if (!slot.checked && !connection.retired) {
+        slot.checking ??= this.#check(slot, connection);
+        await slot.checking;
+      }
+      if (!connection.retired) return connection;
+    }
+    throw this.#unsteady();
+  }
+
+  /** The gateway's own connection, for a reader that checks what it finds. */
+  async own(agent: string | undefined, fresh = false): Promise<Connection> {
+    const { pool, server } = this.parts;
+    const seat = ownSeat(this.host.settings, agent);
+    const old = pool.find(server, seat);
+    const open = old?.connection;
+    if (fresh) this.dialer.forget();
+    if (open instanceof ModernConnection && (!fresh || open.hasTasks)) {
+      await open.rediscover().catch((error) => {
+        if (!open.retired) throw error;
+      });
+    } else if (old && open && fresh) pool.retire(old);
+
+    for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+      const slot = this.#slot(seat, fresh);
+      const connection = await slot.opening;
+      if (slot !== old && !slot.checking) slot.checked = true;
+      if (!connection.retired) return connection;
+    }
+    throw this.#unsteady();
+  }
+
+  lost(connection: Connection): void {
+    const { server, log, disturbed } = this.parts;
+    if (this.#stopped) return;
+    log.warn({ server }, 'Lost a connection to the server.');
+    if (connection.channel.transport.kind !== 'stdio') this.dialer.forget();
+    if (connection.seat.inspecting) this.#restoreLater(connection.seat, Date.now() - connection.openedAt > STEADY_MS);
+    disturbed();
+  }
+
+  recycle(): void {
+    for (const slot of this.parts.pool.slots(this.parts.server)) this.parts.pool.retire(slot);
+  }
+
+  /** Calls in flight run to their end. */
+  stop(): Promise<void> {
+    this.#stopped = true;
+    this.health.stop();
+    this.recycle();
+    return this.dialer.close();
+  }
+
+  #slot(seat: Seat, insist = false): Slot {
+    const { pool, server } = this.parts;
+    if (this.#stopped) throw failure('upstream_unavailable', server, 'is being stopped. Try again.', true);
+    const slot = pool.find(server, seat);
+    if (slot?.connection) return slot;
+    if (!insist) this.health.admit();
+    return slot ?? pool.add(server, seat, () => this.#open(seat));
+  }
+
+  async #open(seat: Seat): Promise<Connection> {
+    const { host, parts, dialer, health } = this;
+    const [since, before] = [Date.now(), dialer.known?.revision];
+    try {
+      const { channel, description } = await dialer.greet(seat);
+      const modern = description.revision === MODERN;
+      const connection = modern
+        ? new ModernConnection(host, seat, channel, description)
+        : new LegacyConnection(host, seat, channel, description, parts.parking);
+      if (!modern) await channel.notify('notifications/initialized');
+      if (!channel.broken) await connection.follow();
+      if (channel.broken) {
+        await connection.close();
+        throw unreachable(parts.server, 'it went away after its handshake');
+      }
+      health.up();
+      if (before !== undefined && before !== description.revision) this.#revisionChanged();
+      return connection;
+    } catch (thrown) {
+      const error = asGatewayError(thrown);
+      if (this.#stopped) throw error;
+      if (health.problem?.message !== error.message) parts.log.warn({ server: parts.server }, error.message);
+      if (health.down(error, Date.now() - since)) this.#restoreLater(ownSeat(host.settings, seat.login));
+      throw error;
+    }
+  }
+
+  async #check(slot: Slot, connection: Connection): Promise<void> {
+    try {
+      await this.parts.checkConnection(connection);
+      slot.checked = true;
+    } catch (error) {
+      // The gateway's own connection stays, to be read from; its next call checks again.
+      if (slot.seat.inspecting) slot.checking = undefined;
+      else this.parts.pool.retire(slot);
+      throw asUnsent(error);
+    }
+  }
+
+  async #recheck(peer: Peer): Promise<void> {
+    if (await this.dialer.becameModern(ownSeat(this.host.settings, peer.agent))) this.#revisionChanged();
+  }
+
+  #revisionChanged(): void {
+    const { pool, server, log, disturbed } = this.parts;
+    const revision = this.dialer.known?.revision;
+    log.info({ server, revision }, 'The server speaks another revision now.');
+    for (const slot of pool.slots(server)) {
+      if (slot.connection && slot.connection.description.revision !== revision) pool.retire(slot);
+    }
+    disturbed();
+  }
+
+  #restoreLater(seat: Seat, steady = false): void {
+    const restore = async (): Promise<void> => {
+      const connection = await this.#slot(seat, true).opening;
+      this.health.up();
+      connection.interrupted();
+    };
+    // A failure is logged, and the next try set, where the connection is opened.
+    this.health.retryLater(() => void restore().catch(() => {}), steady);
+  }
+
+  #unsteady(): Error {
+    return unreachable(this.parts.server, 'its connections end as soon as they open');
+  }
+}

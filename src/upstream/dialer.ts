@@ -1,0 +1,155 @@
+// Opens channels to one server as it is configured, and remembers what it speaks.
+import type { ServerSettings } from '../config/settings.js';
+import { asGatewayError, GatewayError, messageOf } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
+import { MODERN, type Revision } from '../protocol/revisions.js';
+import type { Seat } from './adapters/connection.js';
+import { Channel } from './channel.js';
+import { asUnsent, codeOf, failure, unreachable } from './failures.js';
+import { type Greeting, Negotiation } from './negotiation.js';
+import { originOf } from './origin.js';
+import { HttpClient, type Login } from './transports/http-client.js';
+import { OldSse } from './transports/old-sse.js';
+import { Stdio } from './transports/stdio.js';
+import { StreamableHttp } from './transports/streamable-http.js';
+import type { Receiver, Surroundings, Transport, TransportKind } from './transports/transport.js';
+import type { Credentials, Origin } from './upstream.js';
+
+const REMEMBER_MS = 15 * 60_000;
+const DOUBT_MS = 60_000;
+const STDERR_CHARS = 8192;
+/** Shorter values of `env` are switches and numbers, not secrets. */
+const SECRET_CHARS = 8;
+/** What a handshake may end in, which for its caller all mean that the server is not there. */
+const NOT_THERE = ['outcome_unknown', 'upstream_timeout', 'upstream_invalid_response', 'result_too_large'];
+
+export interface DialerParts extends Surroundings {
+  credentials: Credentials;
+  checkOrigin(origin: Origin): Promise<void>;
+  ownCapabilities(): JsonObject;
+}
+
+export class Dialer {
+  /** What the last handshake found. */
+  known: { revision: Revision; kind: TransportKind } | undefined;
+  #knownUntil = 0;
+  #recheckAt = Number.POSITIVE_INFINITY;
+  #client: HttpClient | undefined;
+  #stderr = '';
+  #closed = false;
+  /** Channels whose handshake is under way. */
+  readonly #greeting = new Set<Channel>();
+
+  constructor(
+    private readonly settings: ServerSettings,
+    private readonly parts: DialerParts,
+  ) {}
+
+  get stderr(): string | undefined {
+    const { transport } = this.settings;
+    if (transport.type !== 'stdio' || this.#stderr === '') return undefined;
+    const secrets = Object.values(transport.env).filter((value) => value.length >= SECRET_CHARS);
+    return secrets.reduce((text, secret) => text.replaceAll(secret, '[hidden]'), this.#stderr).slice(-STDERR_CHARS);
+  }
+
+  /** Whether a server that is in use as a legacy one should be asked again. */
+  get recheckDue(): boolean {
+    return Date.now() >= this.#recheckAt;
+  }
+
+  /** The next handshake starts with a probe. */
+  forget(): void {
+    this.#knownUntil = 0;
+  }
+
+  greet(seat: Seat): Promise<Greeting> {
+    const { known } = this;
+    const legacyOver = known && known.revision !== MODERN && Date.now() < this.#knownUntil ? known.kind : undefined;
+    return this.#negotiate(seat, async (negotiation) => {
+      const greeting = await negotiation.greet(legacyOver);
+      const { revision } = greeting.description;
+      const { kind } = greeting.channel.transport;
+      this.known = { revision, kind };
+      if (legacyOver && revision !== MODERN) return greeting;
+      this.#knownUntil = Date.now() + REMEMBER_MS;
+      const settled =
+        revision === MODERN || this.settings.revision !== 'auto' || this.settings.transport.type === 'sse';
+      // A running process cannot change its revision; the next one is probed anyway.
+      const lasting = kind === 'stdio' ? Number.POSITIVE_INFINITY : this.#knownUntil;
+      this.#recheckAt = settled ? Number.POSITIVE_INFINITY : negotiation.doubtful ? 0 : lasting;
+      return greeting;
+    });
+  }
+
+  /** Probes on a channel of its own, so that a server which is still legacy keeps its connections. */
+  async becameModern(seat: Seat): Promise<boolean> {
+    const stdio = this.settings.transport.type === 'stdio';
+    this.#recheckAt = stdio ? Number.POSITIVE_INFINITY : Date.now() + DOUBT_MS;
+    const found = await this.#negotiate(seat, (negotiation) => negotiation.probe()).catch(() => undefined);
+    if (found && 'channel' in found) {
+      await found.channel.close();
+      this.known = { revision: MODERN, kind: found.channel.transport.kind };
+      this.#recheckAt = Number.POSITIVE_INFINITY;
+      return true;
+    }
+    if (found && !found.doubtful && !stdio) this.#recheckAt = this.#knownUntil = Date.now() + REMEMBER_MS;
+    return false;
+  }
+
+  /** Ends the handshakes under way, and allows no more. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#greeting].map((channel) => channel.close()));
+  }
+
+  async #negotiate<T>(seat: Seat, run: (negotiation: Negotiation) => Promise<T>): Promise<T> {
+    const channels: Channel[] = [];
+    const open = async (kind: TransportKind): Promise<Channel> => {
+      const channel = await this.#open(kind, seat.login);
+      channels.push(channel);
+      this.#greeting.add(channel);
+      return channel;
+    };
+    const capabilities = { modern: this.parts.ownCapabilities(), legacy: seat.capabilities };
+    try {
+      return await run(new Negotiation(this.settings, open, capabilities));
+    } catch (thrown) {
+      const error = asGatewayError(thrown);
+      if (!NOT_THERE.includes(error.code)) throw asUnsent(error);
+      const [cause] = error.message.split(/(?<=\.) /);
+      const message = `${cause} Its handshake failed: check its settings, and its log.`;
+      throw new GatewayError('upstream_unavailable', message, { data: error.data, unsent: true });
+    } finally {
+      for (const channel of channels) this.#greeting.delete(channel);
+    }
+  }
+
+  async #open(kind: TransportKind, agent: string | undefined): Promise<Channel> {
+    const { id, transport } = this.settings;
+    if (transport.type === 'stdio') await this.parts.checkOrigin(await originOf(transport));
+    if (this.#closed) throw failure('upstream_unavailable', id, 'is being stopped. Try again.', true);
+    try {
+      return new Channel(id, (receiver) => this.#transport(kind, agent, receiver));
+    } catch (error) {
+      throw unreachable(id, error instanceof Error ? codeOf(error) : messageOf(error));
+    }
+  }
+
+  #transport(kind: TransportKind, agent: string | undefined, receiver: Receiver): Transport {
+    const { settings, parts } = this;
+    const { transport } = settings;
+    if (transport.type === 'stdio') {
+      return new Stdio(transport, receiver, parts, (text) => {
+        // Twice what is shown, so that a secret cut in two at the start is never part of that.
+        this.#stderr = (this.#stderr + text).slice(-2 * STDERR_CHARS);
+      });
+    }
+    this.#client ??= new HttpClient(settings.id, transport, parts.checkOrigin);
+    const login: Login | undefined = transport.oauth && {
+      authorization: () => parts.credentials.authorization(settings, agent),
+      renew: (refusal) => parts.credentials.renew(settings, agent, refusal),
+    };
+    const endpoint = { ...parts, client: this.#client, login };
+    return kind === 'sse' ? new OldSse(endpoint, receiver) : new StreamableHttp(endpoint, receiver);
+  }
+}

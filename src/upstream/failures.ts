@@ -1,0 +1,86 @@
+// How a server's failure is told. No text here comes from the server or its URL, since either may hold a secret.
+import { asGatewayError, type ErrorCode, GatewayError } from '../protocol/errors.js';
+import { asObject } from '../protocol/json.js';
+import { RPC, type RpcError } from '../protocol/messages.js';
+
+type RefusalDetails = {
+  unsent: boolean;
+  status?: number;
+  rpc?: RpcError;
+  /**
+   * Present if the connection is of no more use. `resend`: the request did not run, and may go on a new one.
+   * `renegotiate`: that holds only if the server turns out to speak another revision now.
+   */
+  remedy?: 'resend' | 'renegotiate';
+};
+
+/** A request that was turned away before MCP had its say. */
+export class Refusal extends GatewayError {
+  constructor(
+    code: ErrorCode,
+    server: string,
+    what: string,
+    readonly details: RefusalDetails,
+  ) {
+    super(code, `Server "${server}" ${what}`, { data: { server }, unsent: details.unsent });
+  }
+}
+
+export function failure(code: ErrorCode, server: string, what: string, unsent = false): GatewayError {
+  return new GatewayError(code, `Server "${server}" ${what}`, { data: { server }, unsent });
+}
+
+export function unreachable(server: string, cause: string): Refusal {
+  const what = `cannot be reached (${cause}). Check that it runs, and its settings.`;
+  return new Refusal('upstream_unavailable', server, what, { unsent: true, remedy: 'resend' });
+}
+
+export function cutOff(server: string, cause: string): GatewayError {
+  return failure('outcome_unknown', server, `gave no answer (${cause}). The request may have run: check first.`);
+}
+
+export function timedOut(server: string, ms: number, unsent = false): GatewayError {
+  return failure('upstream_timeout', server, `did not answer in ${ms} ms. Check it, or raise its "timeout".`, unsent);
+}
+
+export function tooLarge(server: string, limit: 'resultBytes' | 'nesting', value: number): GatewayError {
+  const what = `sent an answer beyond limits.${limit} (${value}). Ask for less, or raise the limit.`;
+  return failure('result_too_large', server, what);
+}
+
+export function malformed(server: string, what: string): GatewayError {
+  return failure('upstream_invalid_response', server, `sent ${what}. Check that it is an MCP server, and its log.`);
+}
+
+export function cancelled(reason: string, unsent = false): GatewayError {
+  return new GatewayError('cancelled', `The call was cancelled: ${reason}`, { unsent });
+}
+
+export function unknownState(server: string): GatewayError {
+  const what = 'no longer holds the call that this requestState belongs to. Start the call again.';
+  return failure('invalid_request_state', server, what, true);
+}
+
+/** For whatever fails before a request is written. */
+export function asUnsent(thrown: unknown): GatewayError {
+  const error = asGatewayError(thrown);
+  if (error.unsent) return error;
+  const { code, message, data, headers, cause } = error;
+  return new GatewayError(code, message, { data, headers, cause, unsent: true });
+}
+
+/** A system error's code, such as ECONNREFUSED. Its message may quote an address. */
+export function codeOf(error: Error): string {
+  return (error as NodeJS.ErrnoException).code ?? error.name;
+}
+
+/** What a server offers in place of the revision that it refuses with this error. */
+export function revisionsOffered(error: RpcError | undefined): unknown[] | undefined {
+  const { supported } = asObject(error?.data);
+  return error?.code === RPC.unsupportedRevision && Array.isArray(supported) ? supported : undefined;
+}
+
+export function revisionRefused(server: string, rpc: RpcError): Refusal {
+  const what = 'refuses the protocol revision that it was spoken to in. Check its "revision" setting.';
+  return new Refusal('mcp_protocol_version_unsupported', server, what, { unsent: true, rpc, remedy: 'resend' });
+}

@@ -1,0 +1,54 @@
+import type { GatewayError } from '../protocol/errors.js';
+import type { UpstreamStatus } from './upstream.js';
+import { backoff } from './waiting.js';
+
+/** A failure that takes longer than this is not one that callers should wait for again. */
+const SLOW_FAILURE_MS = 5000;
+const LONGEST_REFUSAL_MS = 2000;
+const OUTAGES = ['upstream_unavailable', 'mcp_protocol_version_unsupported'];
+
+/** Whether a server takes connections. While it does not, callers fail at once and the background tries again. */
+export class Health {
+  state: UpstreamStatus['health'] = 'unknown';
+  problem: GatewayError | undefined;
+  #failures = 0;
+  #refuseUntil = 0;
+  #retry: NodeJS.Timeout | undefined;
+
+  /** Throws the last failure while it is too soon to try again. */
+  admit(): void {
+    if (this.problem && Date.now() < this.#refuseUntil) throw this.problem;
+  }
+
+  up(): void {
+    this.state = 'up';
+    this.problem = undefined;
+  }
+
+  /** Returns whether it is an outage, as against a refusal that a change of token or pin may lift at any time. */
+  down(error: GatewayError, tookMs: number): boolean {
+    const outage = OUTAGES.includes(error.code);
+    const pause =
+      tookMs > SLOW_FAILURE_MS ? Number.POSITIVE_INFINITY : Math.min(backoff(this.#failures), LONGEST_REFUSAL_MS);
+    this.state = 'down';
+    this.problem = error;
+    this.#refuseUntil = outage ? Date.now() + pause : 0;
+    return outage;
+  }
+
+  /** Each try waits longer than the last, unless the connection before it had been `steady`. */
+  retryLater(attempt: () => void, steady = false): void {
+    if (steady) this.#failures = 0;
+    this.#retry ??= setTimeout(
+      () => {
+        this.#retry = undefined;
+        attempt();
+      },
+      backoff(this.#failures++),
+    ).unref();
+  }
+
+  stop(): void {
+    clearTimeout(this.#retry);
+  }
+}

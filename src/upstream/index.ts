@@ -1,0 +1,62 @@
+import type { Limits, LiveSettings, Settings } from '../config/settings.js';
+import type { Logger } from '../telemetry/telemetry.js';
+import { Parking } from './adapters/parking.js';
+import { holderOf, Pool } from './pool.js';
+import { Server } from './server.js';
+import type { Credentials, UpstreamEvent, UpstreamHooks, Upstreams } from './upstream.js';
+
+export { unversionedPackage } from './launchers.js';
+
+/** Nothing is started until it is asked for. */
+export function createUpstreams(parts: {
+  settings: LiveSettings;
+  log: Logger;
+  credentials: Credentials;
+  record(event: UpstreamEvent): void;
+}): Upstreams {
+  const limits = (): Limits => parts.settings.current.limits;
+  const pool = new Pool(limits);
+  const parking = new Parking(limits);
+  const servers = new Map<string, Server>();
+  let attached: UpstreamHooks | undefined;
+  let closed = false;
+
+  function hooks(): UpstreamHooks {
+    if (!attached) throw new Error('Upstreams.attach must be called before any request.');
+    return attached;
+  }
+
+  function apply(settings: Settings): void {
+    if (closed) return;
+    for (const [id, server] of servers) {
+      if (settings.servers.has(id)) continue;
+      servers.delete(id);
+      void server.stop();
+    }
+    for (const [id, next] of settings.servers) {
+      const server = servers.get(id);
+      if (server) server.update(next);
+      else servers.set(id, new Server(next, { ...parts, hooks, pool, parking }));
+    }
+  }
+
+  apply(parts.settings.current);
+  parts.settings.onChange(apply);
+
+  return {
+    get: (server) => servers.get(server),
+    attach(given) {
+      attached = given;
+    },
+    disconnect(agent, session) {
+      for (const slot of pool.slots()) {
+        if (holderOf(slot.seat) === agent && (session === undefined || slot.seat.session === session))
+          pool.retire(slot);
+      }
+    },
+    async close() {
+      closed = true;
+      await Promise.all([...[...servers.values()].map((server) => server.stop()), pool.close()]);
+    },
+  };
+}

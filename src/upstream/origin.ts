@@ -1,0 +1,114 @@
+// What a stdio command will run, found without running it. A value that cannot be known is left out.
+import { execFile } from 'node:child_process';
+import { createHash, hash } from 'node:crypto';
+import { constants, createReadStream } from 'node:fs';
+import { access, readFile, stat } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { LRUCache } from 'lru-cache';
+import type { StdioTransport } from '../config/settings.js';
+import { type Launch, launchOf, programName } from './launchers.js';
+import { environmentOf } from './transports/processes.js';
+import type { Origin } from './upstream.js';
+
+const INTERPRETER =
+  /^(node|nodejs|deno|bun|tsx|ts-node|python[\d.]*|py|uv|ruby|perl|php|(ba|da|z)?sh|pwsh|java|dotnet)$/;
+/** Options of an interpreter after which comes code, or a module's name, and then no script. */
+const INLINE = ['-e', '-c', '-m', '--eval', '--print'];
+/** Options whose value is a file, but not the script. */
+const PRELOADS = ['-r', '--require', '--import', '--loader', '--env-file', '--config', '-cp', '--directory'];
+const INSPECT_MS = 10_000;
+
+const digests = new LRUCache<string, Promise<string | undefined>>({ max: 512 });
+
+export async function originOf(transport: StdioTransport): Promise<Origin> {
+  const launch = launchOf(transport);
+  let found: Record<string, string | undefined>;
+  if (!launch) found = { program: await programDigest(transport), script: await scriptDigest(transport) };
+  else if (launch.kind === 'image') found = { image: await imageDigest(launch.image, transport) };
+  else {
+    const version = launch.version ?? (await installedVersion(launch, transport));
+    found = { package: version && `${launch.name}@${version}` };
+  }
+  const known = Object.entries(found).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  return { kind: 'program', values: Object.fromEntries(known) };
+}
+
+async function programDigest(transport: StdioTransport): Promise<string | undefined> {
+  const { command, cwd = '.' } = transport;
+  const { PATH = '', PATHEXT } = environmentOf(transport);
+  const folders = /[\\/]/.test(command) ? [''] : PATH.split(delimiter);
+  for (const folder of folders) {
+    for (const extension of [...(PATHEXT?.split(';') ?? []), '']) {
+      const file = resolve(cwd, folder, command + extension);
+      const digest = await access(file, constants.X_OK).then(() => fileDigest(file), unknown);
+      if (digest) return digest;
+    }
+  }
+  return undefined;
+}
+
+/** The first argument that is neither an option nor an option's value. Later ones may be data, which changes. */
+async function scriptDigest({ command, args, cwd = '.' }: StdioTransport): Promise<string | undefined> {
+  if (!INTERPRETER.test(programName(command))) return undefined;
+  const index = args.findIndex(
+    (arg, at) =>
+      INLINE.includes(arg) || !(arg.startsWith('-') || arg === 'run' || PRELOADS.includes(args[at - 1] ?? '')),
+  );
+  const script = args[index];
+  if (script === undefined || INLINE.includes(script)) return undefined;
+  const directory = args.slice(0, index).find((_, at) => args[at - 1] === '--directory');
+  return fileDigest(resolve(cwd, directory ?? '', script));
+}
+
+async function fileDigest(file: string): Promise<string | undefined> {
+  const stats = await stat(file).catch(unknown);
+  if (!stats?.isFile()) return undefined;
+  const key = [file, stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join(' ');
+  const digest = digests.get(key) ?? digestFile(file).catch(unknown);
+  digests.set(key, digest);
+  return digest;
+}
+
+async function digestFile(file: string): Promise<string> {
+  const digest = createHash('sha256');
+  for await (const chunk of createReadStream(file)) digest.update(chunk);
+  return `sha256:${digest.digest('hex')}`;
+}
+
+/** Where npx looks: the project around its working folder, then its cache. */
+async function installedVersion(
+  { launcher, spec, name }: Exclude<Launch, { kind: 'image' }>,
+  { cwd = '.', env }: StdioTransport,
+): Promise<string | undefined> {
+  if (launcher !== 'npx' && launcher !== 'npm') return undefined;
+  const folders: string[] = [];
+  for (let folder = resolve(cwd); spec === name && !folders.includes(folder); folder = dirname(folder))
+    folders.push(folder);
+  const home = process.env.LOCALAPPDATA
+    ? join(process.env.LOCALAPPDATA, 'npm-cache')
+    : join(env.HOME ?? homedir(), '.npm');
+  folders.push(join(env.npm_config_cache ?? env.NPM_CONFIG_CACHE ?? home, '_npx', hash('sha512', spec).slice(0, 16)));
+  for (const folder of folders) {
+    const manifest = await readFile(join(folder, 'node_modules', name, 'package.json'), 'utf8')
+      .then(JSON.parse)
+      .catch(unknown);
+    if (typeof manifest?.version === 'string') return manifest.version;
+  }
+  return undefined;
+}
+
+async function imageDigest(image: string, transport: StdioTransport): Promise<string | undefined> {
+  const [, pinned] = image.split('@');
+  if (pinned) return pinned;
+  const options = { env: environmentOf(transport), cwd: transport.cwd, timeout: INSPECT_MS };
+  const args = ['image', 'inspect', '--format', '{{.Id}}', image];
+  const inspected = await promisify(execFile)(transport.command, args, options).catch(unknown);
+  const digest = inspected && /^(?:sha256:)?([0-9a-f]{64})\s*$/.exec(inspected.stdout)?.[1];
+  return digest && `sha256:${digest}`;
+}
+
+function unknown(): undefined {
+  return undefined;
+}

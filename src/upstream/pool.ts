@@ -1,0 +1,106 @@
+// Every connection to every server: one for each seat, within the limits, and stopped when idle.
+import type { Limits } from '../config/settings.js';
+import { GatewayError } from '../protocol/errors.js';
+import type { Connection, Seat } from './adapters/connection.js';
+
+const SWEEP_MS = 1000;
+
+export type Slot = {
+  readonly server: string;
+  readonly seat: Seat;
+  /** One handshake, for all who wait. */
+  readonly opening: Promise<Connection>;
+  connection?: Connection;
+  /** The check before its first call, for all who wait. */
+  checking?: Promise<void>;
+  checked: boolean;
+  retired: boolean;
+};
+
+export class Pool {
+  /** By server and seat. A retired slot leaves this at once, and `#all` when it has closed. */
+  readonly #current = new Map<string, Map<string, Slot>>();
+  readonly #all = new Set<Slot>();
+  readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
+
+  constructor(private readonly limits: () => Limits) {}
+
+  find(server: string, seat: Seat): Slot | undefined {
+    const slot = this.#current.get(server)?.get(seat.key);
+    return slot?.connection?.retired ? undefined : slot;
+  }
+
+  slots(server?: string): Slot[] {
+    return [...this.#all].filter((slot) => server === undefined || slot.server === server);
+  }
+
+  add(server: string, seat: Seat, open: () => Promise<Connection>): Slot {
+    this.#makeRoom(server, seat);
+    const slot: Slot = { server, seat, opening: open(), checked: false, retired: false };
+    this.#current.set(server, (this.#current.get(server) ?? new Map()).set(seat.key, slot));
+    this.#all.add(slot);
+    const remove = (): void => {
+      this.retire(slot);
+      this.#all.delete(slot);
+    };
+    slot.opening.then((connection) => {
+      slot.connection = connection;
+      if (slot.retired) connection.retire();
+      void connection.closed.then(remove);
+    }, remove);
+    return slot;
+  }
+
+  /** Its calls run to their end; the next one gets a new connection. */
+  retire(slot: Slot): void {
+    slot.retired = true;
+    slot.connection?.retire();
+    const seats = this.#current.get(slot.server);
+    if (seats?.get(slot.seat.key) === slot) seats.delete(slot.seat.key);
+    if (seats?.size === 0) this.#current.delete(slot.server);
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#sweeper);
+    const close = (connection: Connection): Promise<void> => connection.close();
+    await Promise.allSettled(this.slots().map((slot) => slot.opening.then(close)));
+  }
+
+  #makeRoom(server: string, seat: Seat): void {
+    const agent = holderOf(seat);
+    // There is one of these for each server, and no list can be read without it.
+    if (seat.inspecting && agent === undefined) return;
+    const counted = (): Slot[] => this.slots().filter((slot) => !slot.retired || slot.connection?.busy);
+    const held = counted().filter((slot) => holderOf(slot.seat) === agent);
+    if (agent !== undefined) this.#evict(server, held, 'connectionsPerAgent');
+    this.#evict(server, counted(), 'connections');
+  }
+
+  #evict(server: string, slots: Slot[], limit: 'connections' | 'connectionsPerAgent'): void {
+    const most = this.limits()[limit];
+    if (slots.length < most) return;
+    const [oldest] = slots.filter(canStop).sort((one, other) => usedAt(one) - usedAt(other));
+    if (oldest) return this.retire(oldest);
+    const message = `Server "${server}" needs a connection, but all of limits.${limit} (${most}) are in use. Try again.`;
+    throw new GatewayError('overloaded', message, { data: { server }, headers: { 'retry-after': '1' }, unsent: true });
+  }
+
+  #sweep(): void {
+    const before = Date.now() - this.limits().idle;
+    for (const slot of this.#all) if (usedAt(slot) <= before && canStop(slot)) this.retire(slot);
+  }
+}
+
+export function holderOf(seat: Seat): string | undefined {
+  return seat.agent ?? seat.login;
+}
+
+function usedAt(slot: Slot): number {
+  return slot.connection?.usedAt ?? Number.POSITIVE_INFINITY;
+}
+
+function canStop({ connection, seat, checking, checked, retired }: Slot): boolean {
+  if (!connection?.idle || retired || (checking && !checked)) return false;
+  // A process that is stopped changes no list, but a remote server does, and the gateway's own connection hears of it.
+  return !seat.inspecting || seat.login !== undefined || connection.channel.transport.kind === 'stdio';
+}

@@ -1,0 +1,278 @@
+// One configured server, as the rest of the gateway sees it.
+import { isDeepStrictEqual } from 'node:util';
+import type { Limits, LiveSettings, ServerSettings } from '../config/settings.js';
+import { digestOfText } from '../protocol/digest.js';
+import type { JsonObject } from '../protocol/json.js';
+import { type LogLevel, type Notification, reachesLevel } from '../protocol/messages.js';
+import { MODERN } from '../protocol/revisions.js';
+import type { Logger } from '../telemetry/telemetry.js';
+import type { Round } from './adapters/call.js';
+import type { Connection, Host } from './adapters/connection.js';
+import { STATE } from './adapters/outcomes.js';
+import type { Parking } from './adapters/parking.js';
+import { Connections } from './connections.js';
+import { asUnsent, cancelled, failure, Refusal, timedOut, unknownState } from './failures.js';
+import type { Pool } from './pool.js';
+import { loginOf, ownCapabilities } from './seats.js';
+import type {
+  Credentials,
+  Exchange,
+  Link,
+  ListKind,
+  Peer,
+  Reply,
+  Topic,
+  Upstream,
+  UpstreamEvent,
+  UpstreamHooks,
+  UpstreamRequest,
+  UpstreamStatus,
+} from './upstream.js';
+import { atMost } from './waiting.js';
+import { Watch } from './watch.js';
+
+export interface ServerParts {
+  settings: LiveSettings;
+  log: Logger;
+  credentials: Credentials;
+  record(event: UpstreamEvent): void;
+  hooks(): UpstreamHooks;
+  pool: Pool;
+  parking: Parking;
+}
+
+type Eavesdropper = { peer: Peer; logLevel?: LogLevel; listener(notification: Notification): void };
+
+export class Server implements Upstream, Host {
+  #connections: Connections;
+  readonly #watches = new Set<Watch>();
+  readonly #asides = new Set<Eavesdropper>();
+
+  constructor(
+    public settings: ServerSettings,
+    private readonly parts: ServerParts,
+  ) {
+    this.#connections = this.#connect();
+  }
+
+  send(request: UpstreamRequest, exchange: Exchange): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      const round: Round = { request, exchange, resolve, reject };
+      if (request.requestState?.startsWith(STATE.parked)) return this.#resume(request.requestState, round);
+      const connection = this.#connections.ready(request.peer);
+      if (connection) this.#sendOn(connection, round, true);
+      else
+        this.#acquire(round)
+          .then((opened) => this.#sendOn(opened, round, true))
+          .catch(reject);
+    });
+  }
+
+  abandon(requestState: string, reason: string): void {
+    this.parts.parking.take(requestState, this.settings.id)?.abandon(reason);
+  }
+
+  async watch(peer: Peer, topic: Topic, listener: (notification: Notification) => void): Promise<() => void> {
+    if (topic.kind === 'asides') {
+      // Listening for asides starts no connection, and keeps none open.
+      const eavesdropper = { peer, logLevel: topic.logLevel, listener };
+      this.#asides.add(eavesdropper);
+      if (topic.logLevel) await this.#peersOwn(peer)?.wantLogs(topic.logLevel);
+      return () => void this.#asides.delete(eavesdropper);
+    }
+    const watch = new Watch(async (subscriber) => {
+      const connection = await this.#connections.acquire(peer);
+      this.#noteOldTransport(connection, peer, 'resources/subscribe');
+      return connection.subscriptions.join(topic, peer, subscriber);
+    }, listener);
+    const end = (): void => {
+      this.#watches.delete(watch);
+      watch.end();
+    };
+    this.#watches.add(watch);
+    await watch.start().catch((error) => {
+      // With a remedy, the connection has broken, and the watch is already set to try again.
+      if (error instanceof Refusal && error.details.status && error.details.remedy) return;
+      end();
+      throw error;
+    });
+    return end;
+  }
+
+  tell(peer: Peer, { method, params }: Notification): void {
+    void this.#peersOwn(peer)?.channel.notify(method, params);
+  }
+
+  async affinity(peer: Peer): Promise<string | undefined> {
+    if (this.settings.isolation === 'shared') return undefined;
+    if (!this.#connections.seatOf(peer)) await this.#connections.acquire(peer);
+    const seat = this.#connections.seatOf(peer);
+    return seat?.agent === undefined ? undefined : digestOfText(`${this.settings.id} ${seat.key}`);
+  }
+
+  credentialKey(agent: string | undefined): string {
+    const login = loginOf(this.settings, agent);
+    return login === undefined ? 'shared' : `agent:${login}`;
+  }
+
+  async inspect({ agent, fresh }: { agent?: string; fresh?: boolean }): Promise<Link> {
+    return this.#linkTo(await this.#connections.own(agent, fresh));
+  }
+
+  recycle(): void {
+    this.#connections.recycle();
+  }
+
+  status(): UpstreamStatus {
+    const { dialer, health } = this.#connections;
+    const { type } = this.settings.transport;
+    return {
+      transport: dialer.known?.kind ?? (type === 'detect' ? 'unknown' : type),
+      revision: dialer.known?.revision,
+      health: health.state,
+      problem: health.problem?.message,
+      connections: this.parts.pool.slots(this.settings.id).filter((slot) => slot.connection).length,
+      stderr: dialer.stderr,
+    };
+  }
+
+  /** Its connections stay, unless the way to the server has changed. */
+  update(settings: ServerSettings): void {
+    const way = ({ transport, revision, isolation }: ServerSettings): unknown => [transport, revision, isolation];
+    const moved = !isDeepStrictEqual(way(settings), way(this.settings));
+    this.settings = settings;
+    if (!moved) return;
+    void this.#connections.stop();
+    this.#connections = this.#connect();
+    this.parts.hooks().disturbed(settings.id);
+  }
+
+  stop(): Promise<void> {
+    for (const watch of this.#watches) watch.end();
+    return this.#connections.stop();
+  }
+
+  limits(): Limits {
+    return this.parts.settings.current.limits;
+  }
+
+  ownCapabilities(): JsonObject {
+    return ownCapabilities(this.parts.settings.current, this.settings.id);
+  }
+
+  record(event: UpstreamEvent): void {
+    this.parts.record(event);
+  }
+
+  listChanged(connection: Connection, kind: ListKind): void {
+    this.parts.hooks().listChanged(this.settings.id, kind, this.#linkTo(connection));
+  }
+
+  aside(connection: Connection, notification: Notification): void {
+    const { method, params } = notification;
+    for (const { peer, logLevel, listener } of this.#asides) {
+      if (peer.agent !== connection.seat.agent || this.#peersOwn(peer) !== connection) continue;
+      if (method !== 'notifications/message' || reachesLevel(params?.level, logLevel)) listener(notification);
+    }
+  }
+
+  lost(connection: Connection): void {
+    this.#connections.lost(connection);
+  }
+
+  #connect(): Connections {
+    const { log, credentials, pool, parking, hooks } = this.parts;
+    const server = this.settings.id;
+    return new Connections(this, {
+      server,
+      log,
+      credentials,
+      pool,
+      parking,
+      limits: () => this.limits(),
+      ownCapabilities: () => this.ownCapabilities(),
+      checkOrigin: async (origin) => hooks().checkOrigin(server, origin),
+      checkConnection: (connection) => hooks().checkConnection(server, this.#linkTo(connection)),
+      disturbed: () => hooks().disturbed(server),
+    });
+  }
+
+  /** Sends once more, on a new connection, only where the refusal proves that the request did not run. */
+  #sendOn(connection: Connection, round: Round, mayResend: boolean): void {
+    const { request, exchange } = round;
+    if (exchange.cancellation.reason !== undefined) throw cancelled(exchange.cancellation.reason, true);
+    if (mayResend) this.#noteOldTransport(connection, request.peer, request.method);
+    const resend = async (refusal: Refusal): Promise<void> => {
+      const next = await this.#acquire(round).catch((error) => Promise.reject(refusal.unsent ? error : refusal));
+      const sameRevision = next.description.revision === connection.description.revision;
+      if (refusal.details.remedy === 'renegotiate' && sameRevision) throw refusal;
+      this.#sendOn(next, round, false);
+    };
+    connection.send({
+      ...round,
+      reject: (error) => {
+        if (mayResend && error instanceof Refusal && error.details.remedy) resend(error).catch(round.reject);
+        else round.reject(error);
+      },
+    });
+  }
+
+  /** The handshake goes on for others, even if this caller stops waiting. */
+  async #acquire({ request, exchange }: Round): Promise<Connection> {
+    const { id, timeout, transport } = this.settings;
+    if (transport.type === 'sse') this.#refuseAfterSunset();
+    const waiting = new Promise<Connection>((resolve, reject) => {
+      exchange.cancellation.onCancel((reason) => reject(cancelled(reason, true)));
+      this.#connections.acquire(request.peer).then(resolve, (error) => reject(asUnsent(error)));
+    });
+    return (await atMost(timeout, waiting)) ?? Promise.reject(timedOut(id, timeout, true));
+  }
+
+  #resume(requestState: string, round: Round): void {
+    const call = this.parts.parking.take(requestState, this.settings.id, round.request.peer.agent);
+    if (!call) throw unknownState(this.settings.id);
+    call.resume(round);
+  }
+
+  #noteOldTransport(connection: Connection, peer: Peer, method: string): void {
+    if (connection.channel.transport.kind !== 'sse') return;
+    const server = this.settings.id;
+    const reasoning = `Server "${server}" uses the old HTTP+SSE transport, which ends on ${this.#refuseAfterSunset()}.`;
+    this.parts.log.warn({ server }, `${reasoning} Move it to Streamable HTTP.`);
+    this.record({ event: 'MCP_TRANSPORT_DEPRECATED', server, peer, method, reasoning });
+  }
+
+  /** Until then, returns the day. */
+  #refuseAfterSunset(): string {
+    const { sseSunset } = this.parts.settings.current;
+    const day = new Date(sseSunset).toISOString().slice(0, 10);
+    if (Date.now() < sseSunset) return day;
+    const what = `uses the old HTTP+SSE transport, which ended on ${day} (sseSunset). Move it to Streamable HTTP.`;
+    throw failure('mcp_transport_sunset', this.settings.id, what, true);
+  }
+
+  /** The open legacy connection that is this peer's alone. */
+  #peersOwn(peer: Peer): Connection | undefined {
+    const connection = this.#connections.ready(peer);
+    return connection?.seat.agent !== undefined && connection.description.revision !== MODERN ? connection : undefined;
+  }
+
+  #linkTo(first: Connection): Link {
+    const { agent, login, inspecting } = first.seat;
+    let connection = first;
+    return {
+      agent,
+      inspecting,
+      credentialKey: this.credentialKey(login),
+      get description() {
+        return connection.description;
+      },
+      request: (method, params) =>
+        connection.request(method, params).catch(async (error) => {
+          if (!inspecting || !(error instanceof Refusal) || !error.details.remedy) throw error;
+          connection = await this.#connections.own(login);
+          return connection.request(method, params);
+        }),
+    };
+  }
+}

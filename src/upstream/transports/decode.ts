@@ -1,0 +1,44 @@
+// From a line, an event or a body to the messages in it.
+import { asObject, type Json, NestingError, parseJson } from '../../protocol/json.js';
+import { readMessage } from '../../protocol/messages.js';
+import { malformed, tooLarge } from '../failures.js';
+import type { Receiver, Surroundings } from './transport.js';
+
+/** How much of each end of a message `answeredId` needs. */
+export const EDGE = 256;
+
+const VERSION = String.raw`"jsonrpc"\s*:\s*"2\.0"\s*`;
+const ID = String.raw`"id"\s*:\s*(\d+)\s*`;
+const ANSWER_HEAD = new RegExp(
+  String.raw`^\s*\{\s*(?:${VERSION},\s*)?(?:${ID},\s*)?(?:${VERSION},\s*)?"(?:result|error)"`,
+);
+const ID_TAIL = new RegExp(String.raw`[^\\]${ID}(?:,\s*${VERSION})?\}\s*$`);
+
+/** The request that a message answers, read from its two ends alone: for one that is too large to parse. */
+export function answeredId(head: string, tail: string): number | undefined {
+  const opening = ANSWER_HEAD.exec(head);
+  const id = opening ? (opening[1] ?? ID_TAIL.exec(tail)?.[1]) : undefined;
+  return id === undefined ? undefined : Number(id);
+}
+
+/** Hands the messages in `text` to the receiver. Returns false if it is not JSON-RPC, and a promise for a slow reader. */
+export function deliver(text: string, to: Receiver, around: Surroundings, carrier?: number): boolean | Promise<void> {
+  let value: Json;
+  try {
+    value = parseJson(text, around.limits().nesting);
+  } catch (error) {
+    if (!(error instanceof NestingError)) return false;
+    const id = carrier ?? answeredId(text.slice(0, EDGE), text.slice(-EDGE));
+    if (id !== undefined) to.failed(id, tooLarge(around.server, 'nesting', error.limit));
+    return id !== undefined;
+  }
+  let delivered: boolean | Promise<void> = false;
+  for (const item of Array.isArray(value) ? value : [value]) {
+    const message = readMessage(item);
+    if (message.kind !== 'invalid') delivered = to.message(message, carrier) ?? true;
+    else if (typeof message.id === 'number' && asObject(item).jsonrpc && !asObject(item).method) {
+      to.failed(message.id, malformed(around.server, 'an answer with neither a result object nor a valid error'));
+    }
+  }
+  return delivered;
+}

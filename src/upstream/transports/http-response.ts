@@ -1,0 +1,130 @@
+// Reads one HTTP response within the size limit, as server-sent events or as one body.
+import { StringDecoder } from 'node:string_decoder';
+import { createParser, type EventSourceParser } from 'eventsource-parser';
+import type { GatewayError } from '../../protocol/errors.js';
+import { type Headers, headerOf } from '../../protocol/headers.js';
+import { tooLarge } from '../failures.js';
+import { Flight, type HttpClient, type HttpRequest, type Login, type ResponseReader } from './http-client.js';
+import type { Surroundings } from './transport.js';
+
+const EVENT_STREAM = /^\s*text\/event-stream/i;
+const POST_MS = 10_000;
+
+export type Endpoint = Surroundings & { client: HttpClient; login?: Login };
+
+/** Where a stream got to, and how long its server wants a client to wait before coming back. */
+export type Cursor = { lastEventId?: string; retry?: number };
+
+export interface ResponseHandler {
+  cursor?: Cursor;
+  started?(response: HttpResponse, headers: Headers): void;
+  /** A promise pauses the stream until it resolves. */
+  event?(data: string, type: string): unknown;
+  ended(response: HttpResponse, error?: GatewayError): void;
+}
+
+export class HttpResponse implements ResponseReader {
+  /** 0 until the response begins. */
+  status = 0;
+  readonly #flight: Flight;
+  readonly #chunks: Buffer[] = [];
+  #bytes = 0;
+  #events: { parser: EventSourceParser; decoder: StringDecoder } | undefined;
+  #slow: Promise<void> | undefined;
+  #stopped = false;
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    request: HttpRequest,
+    private readonly handler: ResponseHandler,
+  ) {
+    this.#flight = new Flight(endpoint.client, endpoint.login, request, this);
+    this.#flight.send();
+  }
+
+  get ok(): boolean {
+    return this.status >= 200 && this.status < 300;
+  }
+
+  get streaming(): boolean {
+    return this.#events !== undefined;
+  }
+
+  text(): string {
+    return (this.#chunks.length === 1 ? (this.#chunks[0] as Buffer) : Buffer.concat(this.#chunks)).toString();
+  }
+
+  abort(): void {
+    this.#stopped = true;
+    this.#flight.abort();
+  }
+
+  start(status: number, headers: Headers): void {
+    this.status = status;
+    if (this.ok && EVENT_STREAM.test(headerOf(headers, 'content-type') ?? '')) {
+      this.#events = { parser: this.#createParser(), decoder: new StringDecoder() };
+    }
+    this.handler.started?.(this, headers);
+  }
+
+  data(chunk: Buffer): Promise<void> | undefined {
+    this.#slow = undefined;
+    if (this.#events) this.#events.parser.feed(this.#events.decoder.write(chunk));
+    else {
+      this.#chunks.push(chunk);
+      this.#bytes += chunk.length;
+      if (this.#bytes > this.endpoint.limits().resultBytes) this.#overflow();
+    }
+    return this.#slow;
+  }
+
+  end(error?: GatewayError): void {
+    // Undici can fail a request in the very call that sends it, before its sender holds this response.
+    if (this.status === 0) queueMicrotask(() => this.#stopped || this.handler.ended(this, error));
+    else this.handler.ended(this, error);
+  }
+
+  #createParser(): EventSourceParser {
+    const { cursor = {} } = this.handler;
+    const limit = this.endpoint.limits().resultBytes;
+    return createParser({
+      maxBufferSize: limit,
+      onRetry: (ms) => {
+        cursor.retry = ms;
+      },
+      onError: (error) => {
+        if (error.type === 'max-buffer-size-exceeded') this.#overflow();
+      },
+      onEvent: ({ id, event, data }) => {
+        if (id) cursor.lastEventId = id;
+        if (data === '' || this.#stopped) return;
+        if (Buffer.byteLength(data) > limit) return this.#overflow();
+        const handled = this.handler.event?.(data, event || 'message');
+        if (handled instanceof Promise) this.#slow = handled;
+      },
+    });
+  }
+
+  #overflow(): void {
+    if (this.#stopped) return;
+    this.abort();
+    this.handler.ended(this, tooLarge(this.endpoint.server, 'resultBytes', this.endpoint.limits().resultBytes));
+  }
+}
+
+/** Sends a request whose response says nothing but whether it was taken. */
+export function submit(endpoint: Endpoint, request: HttpRequest, ms = POST_MS): Promise<boolean> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(() => {
+      response.abort();
+      resolve(false);
+    }, ms).unref();
+    const response = new HttpResponse(endpoint, request, {
+      started: ({ ok }) => resolve(ok),
+      ended: () => {
+        clearTimeout(timer);
+        resolve(false);
+      },
+    });
+  });
+}

@@ -1,0 +1,88 @@
+// The HTTP+SSE transport of 2024-11-05: one stream for all that the server says, and an endpoint to post to.
+import type { GatewayError } from '../../protocol/errors.js';
+import { type JsonObject, stringifyJson } from '../../protocol/json.js';
+import type { Revision } from '../../protocol/revisions.js';
+import { cutOff, malformed } from '../failures.js';
+import { deliver } from './decode.js';
+import type { HttpRequest } from './http-client.js';
+import { readRefusal } from './http-refusal.js';
+import { type Endpoint, HttpResponse, submit } from './http-response.js';
+import type { Receiver, Transport } from './transport.js';
+
+export class OldSse implements Transport {
+  readonly kind = 'sse';
+  revision: Revision | undefined;
+  readonly #stream: HttpResponse;
+  readonly #posts = new Map<number, HttpResponse>();
+  #path: string | undefined;
+  /** The handshake, until the server has said where to post it. */
+  #waiting: (() => void) | undefined;
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly receiver: Receiver,
+  ) {
+    this.#stream = new HttpResponse(
+      endpoint,
+      { method: 'GET', headers: { accept: 'text/event-stream' } },
+      {
+        event: (data, type) => {
+          if (type === 'endpoint') this.#announced(data);
+          else if (type === 'message') void deliver(data, receiver, endpoint);
+        },
+        ended: (response, error) => receiver.closed(this.#whyEnded(response, error)),
+      },
+    );
+  }
+
+  request(id: number, envelope: JsonObject, headers?: Record<string, string>): void {
+    if (this.#path === undefined) {
+      this.#waiting = () => this.request(id, envelope, headers);
+      return;
+    }
+    const ended = (response: HttpResponse, error?: GatewayError): void => {
+      this.#posts.delete(id);
+      if (response.ok) return;
+      const sent = { id, revision: this.revision, session: this.#path };
+      const refusal = error ?? readRefusal(this.endpoint.server, sent, response.status, response.text());
+      if (refusal instanceof Error) this.receiver.failed(id, refusal);
+      else void this.receiver.message(refusal);
+    };
+    this.#posts.set(id, new HttpResponse(this.endpoint, this.#posting(envelope, headers), { ended }));
+  }
+
+  post(envelope: JsonObject): Promise<boolean> {
+    return submit(this.endpoint, this.#posting(envelope));
+  }
+
+  release(id: number, answered: boolean): void {
+    if (answered) return;
+    this.#posts.get(id)?.abort();
+    this.#posts.delete(id);
+  }
+
+  async close(): Promise<void> {
+    for (const response of [this.#stream, ...this.#posts.values()]) response.abort();
+  }
+
+  #posting(envelope: JsonObject, extra?: Record<string, string>): HttpRequest {
+    const headers: Record<string, string> = { 'content-type': 'application/json', ...extra };
+    if (this.revision) headers['mcp-protocol-version'] = this.revision;
+    return { method: 'POST', path: this.#path, headers, body: stringifyJson(envelope) };
+  }
+
+  #announced(reference: string): void {
+    if (this.#path !== undefined) return;
+    this.#path = this.endpoint.client.resolve(reference);
+    if (this.#path !== undefined) this.#waiting?.();
+    else this.receiver.closed(malformed(this.endpoint.server, 'an endpoint on another origin'));
+  }
+
+  #whyEnded(response: HttpResponse, error?: GatewayError): GatewayError {
+    const { server } = this.endpoint;
+    if (error) return error;
+    if (response.streaming) return cutOff(server, 'its stream ended');
+    const refusal = response.ok ? undefined : readRefusal(server, { id: 0 }, response.status, '');
+    return refusal instanceof Error ? refusal : malformed(server, 'no event stream');
+  }
+}

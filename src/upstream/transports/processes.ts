@@ -1,0 +1,95 @@
+// Starts a server as a process group, and sees to it that none outlives the gateway.
+import type { ChildProcess, ChildProcessWithoutNullStreams } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import spawn from 'cross-spawn';
+import type { StdioTransport } from '../../config/settings.js';
+
+const WINDOWS = process.platform === 'win32';
+const EXIT_GRACE_MS = 500;
+const TERM_GRACE_MS = 1500;
+const POLL_MS = 10;
+
+/** All that a server inherits. Anything else, the gateway's secrets above all, must be named in its `env`. */
+const INHERITED = WINDOWS
+  ? 'APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE'
+  : 'HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER';
+
+/** Each line lists the groups alive. The input ends when the gateway does, even by SIGKILL. */
+const WATCHDOG = `
+while read -r line; do alive=$line; done
+[ -n "$alive" ] || exit 0
+for group in $alive; do kill -s TERM -- "-$group"; done
+sleep 1
+for group in $alive; do kill -s KILL -- "-$group"; done`;
+
+const groups = new Set<number>();
+let watchdog: ChildProcess | undefined;
+
+export function environmentOf(settings: StdioTransport): NodeJS.ProcessEnv {
+  return { ...Object.fromEntries(INHERITED.split(' ').map((name) => [name, process.env[name]])), ...settings.env };
+}
+
+export function startProcess(settings: StdioTransport): ChildProcessWithoutNullStreams {
+  const { command, args, cwd } = settings;
+  const child = spawn(command, args, { cwd, env: environmentOf(settings), detached: !WINDOWS, windowsHide: true });
+  if (child.pid !== undefined && !WINDOWS) {
+    groups.add(child.pid);
+    tellWatchdog();
+  }
+  return child as ChildProcessWithoutNullStreams;
+}
+
+/** Closes its input, then sends the whole group SIGTERM, then SIGKILL. */
+export async function stopProcess(child: ChildProcess): Promise<void> {
+  const { pid } = child;
+  if (pid === undefined) return;
+  child.stdin?.end();
+  if (await endsWithin(pid, EXIT_GRACE_MS)) return forget(pid);
+  if (WINDOWS) return void spawn.sync('taskkill', ['/pid', String(pid), '/t', '/f']);
+  signal(pid, 'SIGTERM');
+  if (!(await endsWithin(pid, TERM_GRACE_MS))) signal(pid, 'SIGKILL');
+  forget(pid);
+}
+
+async function endsWithin(pid: number, ms: number): Promise<boolean> {
+  for (let waited = 0; waited < ms; waited += POLL_MS) {
+    if (!signal(pid, 0)) return true;
+    await sleep(POLL_MS);
+  }
+  return false;
+}
+
+/** False if no process of the group is left. */
+function signal(pid: number, name: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(WINDOWS ? pid : -pid, name);
+  } catch {
+    return false;
+  }
+}
+
+function forget(pid: number): void {
+  if (groups.delete(pid)) tellWatchdog();
+}
+
+function tellWatchdog(): void {
+  watchdog ??= startWatchdog();
+  watchdog.stdin?.write(`${[...groups].join(' ')}\n`);
+  if (groups.size > 0) return;
+  watchdog.stdin?.end();
+  watchdog = undefined;
+}
+
+function startWatchdog(): ChildProcess {
+  const child = spawn('/bin/sh', ['-c', WATCHDOG], {
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+    env: { PATH: process.env.PATH },
+  });
+  const replaceNextTime = (): void => {
+    if (watchdog === child) watchdog = undefined;
+  };
+  child.on('error', replaceNextTime).on('exit', replaceNextTime).unref();
+  child.stdin?.on('error', replaceNextTime);
+  return child;
+}

@@ -1,0 +1,117 @@
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+import type { StdioTransport } from '../../config/settings.js';
+import type { GatewayError } from '../../protocol/errors.js';
+import { type JsonObject, stringifyJson } from '../../protocol/json.js';
+import { codeOf, cutOff, failure, tooLarge, unreachable } from '../failures.js';
+import { answeredId, deliver } from './decode.js';
+import { type LineReader, LineSplitter } from './lines.js';
+import { startProcess, stopProcess } from './processes.js';
+import type { Receiver, Surroundings, Transport } from './transport.js';
+
+/** How far past the limit a line is followed to its end, before the process is given up. */
+const OVERRUN_BYTES = 128 * 2 ** 20;
+/** How much may wait for a process that does not read its input. */
+const UNREAD_BYTES = 128 * 2 ** 20;
+/** How long the last output of a process is waited for, since a child of it may hold the pipe open. */
+const LAST_OUTPUT_MS = 250;
+
+export class Stdio implements Transport, LineReader {
+  readonly kind = 'stdio';
+  readonly #child: ChildProcessWithoutNullStreams;
+  #queued = '';
+  #queuedIds: number[] = [];
+  #stopping: Promise<void> | undefined;
+
+  constructor(
+    settings: StdioTransport,
+    private readonly receiver: Receiver,
+    private readonly around: Surroundings,
+    /** Takes its stderr, and whatever on its stdout is not JSON-RPC. */
+    private readonly diagnostics: (text: string) => void,
+  ) {
+    const child = startProcess(settings);
+    this.#child = child;
+    const ended = (): void => {
+      const how = child.signalCode ? `was ended by ${child.signalCode}` : `exited with code ${child.exitCode}`;
+      this.#end(cutOff(around.server, `its process ${how}`));
+    };
+    child.on('error', (error) => this.#end(unreachable(around.server, `its command gave ${codeOf(error)}`)));
+    // Out of file descriptors, a child has no streams; its error follows.
+    if (!child.stdout) return;
+    const lines = new LineSplitter(() => around.limits().resultBytes, this);
+    child.stdout.on('data', (chunk: Buffer) => lines.feed(chunk));
+    child.stderr.setEncoding('utf8').on('data', diagnostics);
+    child.stdin.on('error', () => void this.close());
+    child.stdout.on('close', () => void this.close());
+    child.on('close', ended).on('exit', () => {
+      receiver.lost();
+      setTimeout(ended, LAST_OUTPUT_MS).unref();
+    });
+  }
+
+  request(id: number, envelope: JsonObject): void {
+    if (this.#child.stdin?.writableLength > UNREAD_BYTES) {
+      const what = 'is not reading its input. Try again later.';
+      this.receiver.failed(id, failure('overloaded', this.around.server, what, true));
+      return;
+    }
+    this.#queuedIds.push(id);
+    this.#write(envelope);
+  }
+
+  async post(envelope: JsonObject): Promise<boolean> {
+    this.#write(envelope);
+    return this.#stopping === undefined;
+  }
+
+  close(): Promise<void> {
+    this.#stopping ??= this.#stop();
+    return this.#stopping;
+  }
+
+  line(text: string): void {
+    if (deliver(text, this.receiver, this.around) || text.trim() === '') return;
+    this.around.log.debug({ server: this.around.server }, 'Skipped a line that is not JSON-RPC.');
+    this.diagnostics(`${text}\n`);
+  }
+
+  oversized(bytes: number, head: string, tail = ''): void {
+    const limit = this.around.limits().resultBytes;
+    const id = answeredId(head, tail);
+    if (id !== undefined) this.receiver.failed(id, tooLarge(this.around.server, 'resultBytes', limit));
+    if (bytes < limit + OVERRUN_BYTES) return;
+    this.#end(tooLarge(this.around.server, 'resultBytes', limit));
+    this.#child.stdout.destroy();
+  }
+
+  /** Everything written in one tick leaves in one system call. */
+  #write(envelope: JsonObject): void {
+    if (this.#queued === '') process.nextTick(this.#flush);
+    this.#queued += `${stringifyJson(envelope)}\n`;
+  }
+
+  readonly #flush = (): void => {
+    const { stdin, pid } = this.#child;
+    const [text, ids] = [this.#queued, this.#queuedIds];
+    this.#queued = '';
+    this.#queuedIds = [];
+    if (text === '' || pid === undefined) return;
+    if (stdin.writable) stdin.write(text);
+    // A write that fails at once has written nothing.
+    if (stdin.writable) return;
+    for (const id of ids) this.receiver.failed(id, unreachable(this.around.server, 'its process has ended'));
+  };
+
+  #end(error: GatewayError): void {
+    this.receiver.closed(error);
+    void this.close();
+  }
+
+  async #stop(): Promise<void> {
+    // A tick later, so that `close` has its promise before the receiver can call it again.
+    await Promise.resolve();
+    this.#flush();
+    this.receiver.lost();
+    await stopProcess(this.#child);
+  }
+}

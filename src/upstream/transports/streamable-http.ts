@@ -1,0 +1,170 @@
+import type { GatewayError } from '../../protocol/errors.js';
+import { type Headers, headerOf } from '../../protocol/headers.js';
+import { type JsonObject, stringifyJson } from '../../protocol/json.js';
+import { MODERN, type Revision } from '../../protocol/revisions.js';
+import { cutOff, malformed, Refusal } from '../failures.js';
+import { atMost, backoff } from '../waiting.js';
+import { deliver } from './decode.js';
+import { readRefusal } from './http-refusal.js';
+import { type Cursor, type Endpoint, HttpResponse, submit } from './http-response.js';
+import type { Receiver, Transport } from './transport.js';
+
+const POST_HEADERS = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
+/** How long an answered stream gets to end by itself, which keeps its socket for the next request. */
+const LINGER_MS = 1000;
+/** Some servers send the headers of a stream only with its first event. */
+const STREAM_HEADERS_MS = 1000;
+const GOODBYE_MS = 1000;
+const RESUME_ATTEMPTS = 3;
+const SHORTEST_RETRY_MS = 20;
+const LONGEST_RETRY_MS = 300_000;
+const STEADY_MS = 10_000;
+
+/** A response that may be continued by further ones. */
+type Stream = Cursor & { response?: HttpResponse; timer?: NodeJS.Timeout; failures: number };
+
+export class StreamableHttp implements Transport {
+  readonly kind = 'streamable-http';
+  revision: Revision | undefined;
+  #session: string | undefined;
+  readonly #requests = new Map<number, Stream>();
+  readonly #standalone: Stream = { failures: 0 };
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly receiver: Receiver,
+  ) {}
+
+  request(id: number, envelope: JsonObject, extra?: Record<string, string>): void {
+    const stream: Stream = { failures: 0 };
+    this.#requests.set(id, stream);
+    const headers = this.#headers({ ...POST_HEADERS, ...extra });
+    stream.response = new HttpResponse(
+      this.endpoint,
+      { method: 'POST', headers, body: stringifyJson(envelope) },
+      {
+        cursor: stream,
+        started: envelope.method === 'initialize' ? this.#keepSession : undefined,
+        event: (data, type) => type === 'message' && deliver(data, this.receiver, this.endpoint, id),
+        ended: (response, error) => this.#posted(id, stream, response, error),
+      },
+    );
+  }
+
+  post(envelope: JsonObject): Promise<boolean> {
+    const headers = this.#headers({ ...POST_HEADERS });
+    return submit(this.endpoint, { method: 'POST', headers, body: stringifyJson(envelope) });
+  }
+
+  release(id: number, answered: boolean): void {
+    const stream = this.#requests.get(id);
+    if (!stream) return;
+    this.#requests.delete(id);
+    if (answered && stream.response) stream.timer = setTimeout(stop, LINGER_MS, stream).unref();
+    else stop(stream);
+  }
+
+  async listen(): Promise<void> {
+    await atMost(STREAM_HEADERS_MS, new Promise<void>((opened) => this.#listen(opened)));
+  }
+
+  async close(): Promise<void> {
+    for (const stream of [this.#standalone, ...this.#requests.values()]) stop(stream);
+    this.#requests.clear();
+    if (this.#session) await submit(this.endpoint, { method: 'DELETE', headers: this.#headers({}) }, GOODBYE_MS);
+  }
+
+  readonly #keepSession = (_: HttpResponse, headers: Headers): void => {
+    this.#session = headerOf(headers, 'mcp-session-id');
+  };
+
+  #headers(headers: Record<string, string>): Record<string, string> {
+    if (this.revision) headers['mcp-protocol-version'] = this.revision;
+    if (this.#session) headers['mcp-session-id'] = this.#session;
+    return headers;
+  }
+
+  #posted(id: number, stream: Stream, response: HttpResponse, error?: GatewayError): void {
+    const { server } = this.endpoint;
+    stream.response = undefined;
+    if (response.streaming) return this.#streamEnded(id, stream, error);
+    if (error) return this.receiver.failed(id, error);
+    if (response.ok) {
+      void deliver(response.text(), this.receiver, this.endpoint, id);
+      // A server may accept a request here and answer it on its standalone stream.
+      if (!this.#requests.has(id) || (response.status === 202 && this.#standalone.response)) return;
+      return this.receiver.failed(id, malformed(server, `HTTP ${response.status} with no answer in it`));
+    }
+    const sent = { id, revision: this.revision, session: this.#session };
+    const refusal = readRefusal(server, sent, response.status, response.text());
+    if (refusal instanceof Error) this.receiver.failed(id, refusal);
+    else void this.receiver.message(refusal, id);
+  }
+
+  /** A legacy stream that ends unanswered is taken up after its last event. The request is never posted again. */
+  #streamEnded(id: number, stream: Stream, error?: GatewayError): void {
+    clearTimeout(stream.timer);
+    stream.response = undefined;
+    if (!this.#requests.has(id)) return;
+    if (error?.code === 'result_too_large') return this.receiver.failed(id, error);
+    if (!stream.lastEventId || this.revision === MODERN || stream.failures >= RESUME_ATTEMPTS) {
+      return this.receiver.failed(id, cutOff(this.endpoint.server, 'its stream ended'));
+    }
+    const ended = (response: HttpResponse, cause?: GatewayError): void => {
+      if (response.streaming) stream.failures = 0;
+      else stream.failures += isFinal(response) ? RESUME_ATTEMPTS : 1;
+      this.#streamEnded(id, stream, cause);
+    };
+    stream.timer = setTimeout(() => this.#get(stream, id, ended), pauseOf(stream));
+  }
+
+  /** `opened` is given on the first try alone, where a refusal means that the server has no such stream. */
+  #listen(opened?: () => void): void {
+    const stream = this.#standalone;
+    const since = Date.now();
+    const started = (response: HttpResponse): void => {
+      if (opened) opened();
+      else if (response.streaming) this.receiver.interrupted();
+    };
+    const ended = (response: HttpResponse, error?: GatewayError): void => {
+      stream.response = undefined;
+      opened?.();
+      if (opened && (isFinal(response) || response.status === 501)) return;
+      if (isFinal(response) || error instanceof Refusal) return this.receiver.lost();
+      stream.failures = Date.now() - since > STEADY_MS ? 0 : stream.failures + 1;
+      stream.timer = setTimeout(() => this.#listen(), pauseOf(stream)).unref();
+    };
+    this.#get(stream, undefined, ended, started);
+  }
+
+  #get(
+    stream: Stream,
+    carrier: number | undefined,
+    ended: (response: HttpResponse, error?: GatewayError) => void,
+    started?: (response: HttpResponse) => void,
+  ): void {
+    const headers = this.#headers({ accept: 'text/event-stream' });
+    if (stream.lastEventId) headers['last-event-id'] = stream.lastEventId;
+    const event = (data: string, type: string): unknown =>
+      type === 'message' && deliver(data, this.receiver, this.endpoint, carrier);
+    stream.response = new HttpResponse(
+      this.endpoint,
+      { method: 'GET', headers },
+      { cursor: stream, started, event, ended },
+    );
+  }
+}
+
+function stop(stream: Stream): void {
+  clearTimeout(stream.timer);
+  stream.response?.abort();
+}
+
+/** Whether asking for this stream again would be refused again. */
+function isFinal({ status, streaming }: HttpResponse): boolean {
+  return !streaming && status > 0 && status < 500 && status !== 409 && status !== 429;
+}
+
+function pauseOf({ retry, failures }: Stream): number {
+  return Math.min(Math.max(retry ?? backoff(failures), SHORTEST_RETRY_MS), LONGEST_RETRY_MS);
+}

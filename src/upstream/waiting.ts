@@ -1,0 +1,15 @@
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 15_000;
+
+/** The pause before another try, after `failures` in a row. */
+export function backoff(failures: number): number {
+  return Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS);
+}
+
+/** Waits for `promise`, but no longer than `ms`. */
+export function atMost<T>(ms: number, promise: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => resolve(undefined), ms);
+    promise.finally(() => clearTimeout(timer)).then(resolve, reject);
+  });
+}
