@@ -1,6 +1,6 @@
 // Clavenar's HashableEntryV1, byte for byte. Pure: no database, no secret.
 import { hash } from 'node:crypto';
-import { type Json, type JsonObject, RawNumber } from '../protocol/json.js';
+import { type Json, RawNumber } from '../protocol/json.js';
 import type { Entry, Head } from './ledger.js';
 
 export const GENESIS: Head = { seq: 0, hash: '0'.repeat(64) };
@@ -11,7 +11,11 @@ export type Hashable = Omit<Entry, 'policy_decision' | 'entry_hash' | 'chain_ver
 };
 
 const NEEDS_CARE = /[^ !#-[\]-~]/;
-const SURROGATE = /[\ud800-\udfff]/;
+
+/** An object's keys in canonical order, each with the text that precedes its value. */
+type Layout = [key: string, label: string][];
+const MAX_LAYOUTS = 32;
+const recentLayouts: { keys: string[]; layout: Layout }[] = [];
 
 export function hashableText(entry: Hashable): string {
   return (
@@ -41,20 +45,23 @@ export function canonicalFacts(value: Json | undefined): string {
   if (typeof value !== 'object' || value === null) return `${value ?? null}`;
   if (value instanceof RawNumber) return quote(value.text);
   if (Array.isArray(value)) return `[${value.map(canonicalFacts).join(',')}]`;
-  const keys = Object.keys(value);
-  // Only surrogates sort differently in UTF-16.
-  if (!keys.some((key) => SURROGATE.test(key))) return members(value, keys.sort());
-  const wellFormed = Object.fromEntries(keys.map((key) => [key.toWellFormed(), value[key]]));
-  const byBytes = Object.keys(wellFormed).sort((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)));
-  return members(wellFormed, byBytes);
+  let members = '';
+  for (const [key, label] of layoutOf(Object.keys(value))) {
+    if (value[key] !== undefined) members += `${members && ','}${label}${canonicalFacts(value[key])}`;
+  }
+  return `{${members}}`;
 }
 
-function members(object: JsonObject, keys: string[]): string {
-  let text = '';
-  for (const key of keys) {
-    if (object[key] !== undefined) text += `${text && ','}${quote(key)}:${canonicalFacts(object[key])}`;
+/** Most rows have one of a few sets of keys, and sorting them is a large part of a row's cost. */
+function layoutOf(keys: string[]): Layout {
+  for (const recent of recentLayouts) {
+    if (recent.keys.length === keys.length && recent.keys.every((key, at) => key === keys[at])) return recent.layout;
   }
-  return `{${text}}`;
+  const distinct = new Map(keys.map((key) => [key.toWellFormed(), key]));
+  const sorted = [...distinct.values()].sort((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)));
+  const layout: Layout = sorted.map((key) => [key, `${quote(key)}:`]);
+  if (recentLayouts.push({ keys, layout }) > MAX_LAYOUTS) recentLayouts.shift();
+  return layout;
 }
 
 /** UTF-8 has no lone surrogates, so each becomes U+FFFD. */

@@ -1,5 +1,6 @@
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes, timingSafeEqual } from 'node:crypto';
 import { type Json, parseJson, stringifyJson } from '../protocol/json.js';
+import { type Hmac, hmacWith } from './hmac.js';
 import type { Keys } from './store.js';
 
 const SALT_BYTES = 16;
@@ -9,8 +10,12 @@ const NONCE = Buffer.alloc(12);
 /** 132 bits. */
 const MAC_CHARACTERS = 22;
 
+type PurposeKeys = { seal: Buffer; mac: Hmac };
+/** One for each secret, the current one first. */
+type Generations = [PurposeKeys, ...PurposeKeys[]];
+
 export class Keyring implements Keys {
-  private readonly derived = { seal: new Map<string, KeyList>(), mac: new Map<string, KeyList>() };
+  private readonly byPurpose = new Map<string, Generations>();
 
   constructor(
     private readonly secret: string,
@@ -19,7 +24,7 @@ export class Keyring implements Keys {
 
   seal(purpose: string, value: Json, boundTo: string): string {
     const salt = randomBytes(SALT_BYTES);
-    const cipher = createCipheriv('aes-256-gcm', tokenKey(this.keys('seal', purpose)[0], salt), NONCE);
+    const cipher = createCipheriv('aes-256-gcm', tokenKey(this.keys(purpose)[0].seal, salt), NONCE);
     cipher.setAAD(Buffer.from(boundTo, 'utf16le'));
     const body = cipher.update(stringifyJson(value), 'utf8');
     return Buffer.concat([salt, body, cipher.final(), cipher.getAuthTag()]).toString('base64url');
@@ -29,47 +34,47 @@ export class Keyring implements Keys {
     const bytes = Buffer.from(token, 'base64url');
     // The decoder forgives stray characters, which would give a single-use token many spellings.
     if (bytes.length <= SALT_BYTES + TAG_BYTES || bytes.toString('base64url') !== token) return undefined;
-    for (const key of this.keys('seal', purpose)) {
-      const text = decrypt(key, bytes, boundTo);
+    for (const { seal } of this.keys(purpose)) {
+      const text = decrypt(seal, bytes, boundTo);
       if (text !== undefined) return parseJson(text);
     }
     return undefined;
   }
 
   mac(purpose: string, text: string): string {
-    return macWith(this.keys('mac', purpose)[0], text);
+    return macWith(this.keys(purpose)[0], text);
   }
 
   verifyMac(purpose: string, text: string, mac: string): boolean {
     const given = Buffer.from(mac);
     if (given.length !== MAC_CHARACTERS) return false;
-    return this.keys('mac', purpose).some((key) => timingSafeEqual(Buffer.from(macWith(key, text)), given));
+    return this.keys(purpose).some((key) => timingSafeEqual(Buffer.from(macWith(key, text)), given));
   }
 
   seed(purpose: string): Buffer {
     return derive(this.secret, `seed ${purpose}`);
   }
 
-  private keys(use: 'seal' | 'mac', purpose: string): KeyList {
-    let keys = this.derived[use].get(purpose);
+  private keys(purpose: string): Generations {
+    let keys = this.byPurpose.get(purpose);
     if (!keys) {
-      const label = `${use} ${purpose}`;
-      keys = [derive(this.secret, label), ...this.previousSecrets.map((secret) => derive(secret, label))];
-      this.derived[use].set(purpose, keys);
+      keys = [keysFor(purpose, this.secret), ...this.previousSecrets.map((secret) => keysFor(purpose, secret))];
+      this.byPurpose.set(purpose, keys);
     }
     return keys;
   }
 }
 
-/** The current key comes first. */
-type KeyList = [Buffer, ...Buffer[]];
+function keysFor(purpose: string, secret: string): PurposeKeys {
+  return { seal: derive(secret, `seal ${purpose}`), mac: hmacWith(derive(secret, `mac ${purpose}`)) };
+}
 
 function derive(secret: string, label: string): Buffer {
   return Buffer.from(hkdfSync('sha256', secret, 'isthmus', label, 32));
 }
 
-function macWith(key: Buffer, text: string): string {
-  return createHmac('sha256', key).update(text).digest('base64url').slice(0, MAC_CHARACTERS);
+function macWith(keys: PurposeKeys, text: string): string {
+  return keys.mac(text).slice(0, MAC_CHARACTERS);
 }
 
 function tokenKey(key: Buffer, salt: Buffer): Buffer {

@@ -1,6 +1,8 @@
+import { createHmac } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseJson, stringifyJson } from '../../src/protocol/json.js';
+import { hmacWith } from '../../src/store/hmac.js';
 import { Keyring } from '../../src/store/keys.js';
 
 const keys = new Keyring('one', []);
@@ -40,4 +42,14 @@ test('a previous secret opens and verifies, but signs nothing', () => {
   expect(rotated.open('state', keys.seal('state', 7, ''), '')).toBe(7);
   expect(rotated.verifyMac('pin', 'text', keys.mac('pin', 'text'))).toBe(true);
   expect(keys.verifyMac('pin', 'text', rotated.mac('pin', 'text'))).toBe(false);
+});
+
+test("the HMAC is OpenSSL's, for any key and text", () => {
+  const text = fc.string({ unit: 'binary', size: 'medium' });
+  const property = fc.property(fc.uint8Array({ minLength: 32, maxLength: 32 }), fc.array(text), (bytes, texts) => {
+    const key = Buffer.from(bytes);
+    const expected = texts.map((each) => createHmac('sha256', key.toString('hex')).update(each).digest('base64url'));
+    expect(texts.map(hmacWith(key))).toEqual(expected);
+  });
+  fc.assert(property, { seed: 1 });
 });
