@@ -1,0 +1,93 @@
+// Builds the gateway's parts from the bottom up, and takes them down from the top.
+import { openCatalog } from './catalog/index.js';
+import type { LiveSettings } from './config/settings.js';
+import type { Parts } from './gateway/parts.js';
+import { Router } from './gateway/router.js';
+import { Subscribers } from './gateway/subscribers.js';
+import { TaskRecords } from './gateway/task-records.js';
+import { Usage } from './gateway/usage.js';
+import { openIdentity } from './governance/identity/index.js';
+import { checkPolicies, openGovernor } from './governance/index.js';
+import { openLedger } from './ledger/index.js';
+import { openStore } from './store/index.js';
+import { createLoginStore } from './store/logins.js';
+import { createTelemetry } from './telemetry/index.js';
+import type { Logger } from './telemetry/telemetry.js';
+import { createUpstreams } from './upstream/index.js';
+import { createCredentials } from './upstream/oauth/index.js';
+import type { UpstreamEvent } from './upstream/upstream.js';
+
+export interface Assembly {
+  parts: Parts;
+  /** Ends every connection and process, which fails the calls that are still on them. */
+  stopServers(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export async function assemble(
+  settings: LiveSettings,
+  options: { log?: Logger; baseUrl(): string },
+): Promise<Assembly> {
+  checkPolicies(settings.current);
+  const opened: { close(): void | Promise<void> }[] = [];
+  const keep = <Part extends (typeof opened)[number]>(part: Part): Part => {
+    opened.unshift(part);
+    return part;
+  };
+  const close = async (): Promise<void> => {
+    for (const part of opened.splice(0)) await part.close();
+  };
+
+  try {
+    const telemetry = keep(await createTelemetry(settings, { log: options.log }));
+    const { log } = telemetry;
+    const store = keep(await openStore(settings.current, log));
+    const ledger = keep(await openLedger(store, log));
+    const identity = openIdentity({ settings, store, log, baseUrl: options.baseUrl });
+    const governor = keep(openGovernor({ settings, store, ledger, telemetry }));
+
+    const record = ({ event, server, peer, method, reasoning }: UpstreamEvent): void => {
+      const row = {
+        event,
+        agent: peer?.agent ?? 'isthmus',
+        workspace: peer?.workspace,
+        method,
+        reasoning,
+        facts: { server },
+      };
+      ledger
+        .append({ ...row, authorized: event !== 'MCP_INPUT_UNATTRIBUTED' })
+        .catch((err: unknown) => log.warn({ err, event }, 'An event was not recorded.'));
+    };
+    const credentials = createCredentials({ logins: createLoginStore(store), log });
+    const upstreams = keep(createUpstreams({ settings, log, credentials, record }));
+    const catalog = keep(
+      await openCatalog({
+        settings,
+        upstreams,
+        store,
+        ledger,
+        telemetry,
+        scanProse: (workspace, value) => governor.scanner(workspace).prose(value),
+      }),
+    );
+
+    const parts: Parts = {
+      settings,
+      telemetry,
+      store,
+      ledger,
+      identity,
+      governor,
+      catalog,
+      router: keep(new Router(upstreams, store)),
+      subscribers: new Subscribers(catalog, settings),
+      taskRecords: keep(new TaskRecords(store.database, ledger, log)),
+      usage: keep(new Usage(store.database, ledger, log)),
+    };
+    return { parts, stopServers: () => upstreams.close(), close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

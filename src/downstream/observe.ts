@@ -1,0 +1,110 @@
+// What the edge reports of a request: metrics, a span, a log line, and the features that a client should give up.
+import { hasExtension } from '../gateway/caller.js';
+import type { Caller, Request, Trail } from '../gateway/request.js';
+import type { Outcome } from '../protocol/call.js';
+import { type ErrorCode, GatewayError } from '../protocol/errors.js';
+import { asObject, asString } from '../protocol/json.js';
+import type { MeasuredCall, Span, Tracer } from '../telemetry/telemetry.js';
+import type { Adapter, Edge, Opening } from './adapter.js';
+
+type End = Outcome | GatewayError | undefined;
+
+const MAX_NOTED_EXTENSIONS = 8;
+const VERDICTS: Partial<Record<ErrorCode, MeasuredCall['verdict']>> = {
+  pending_review: 'review',
+  rate_limited: 'limited',
+  quota_exceeded: 'limited',
+  invalid_arguments: 'invalid',
+  invalid_params: 'invalid',
+  unknown_name: 'invalid',
+};
+
+/** Starts measuring a request. Call the result with how it ended. */
+export function measure(
+  { edge, message }: Opening,
+  request: Request,
+  clientRevision: string,
+  callsTool: boolean,
+): (end?: End) => void {
+  const { metrics, log, tracer } = edge.telemetry;
+  const { caller, method, trail } = request;
+  const span = tracer && startSpan(tracer, request, String(message.id));
+  const started = performance.now();
+
+  return (end) => {
+    const { correlationId, server, upstreamRevision = 'none' } = trail;
+    const agent = caller.agent.id;
+    span?.end({ correlationId, agent, server, ...failureOf(end) });
+    if (end instanceof GatewayError && end.code !== 'cancelled') {
+      const level = end.code === 'internal_error' ? 'error' : end.entry.status >= 500 ? 'warn' : 'info';
+      const err = end.code === 'internal_error' ? end.cause : undefined;
+      log[level]({ correlationId, agent, method, server, code: end.code, err }, 'A request was refused or failed.');
+    }
+    if (!callsTool) return;
+    const verdict = verdictOf(trail, end);
+    const seconds = (performance.now() - started) / 1000;
+    metrics.countCall({
+      server: server ?? 'none',
+      clientRevision,
+      upstreamRevision,
+      selector: request.contract,
+      verdict,
+      seconds,
+    });
+    edge.usage.countCall(caller.peer.workspace, clientRevision, upstreamRevision);
+    log.debug({ correlationId, agent, server, verdict, seconds }, 'A tool call ended.');
+  };
+}
+
+/** Declaring counts as using: under the default settings a client is never asked for roots or sampling. */
+export function noteFeatures(
+  { usage }: Edge,
+  caller: Caller,
+  { declared, usesLogging }: Adapter,
+  method: string,
+): void {
+  const deprecated = (feature: string): void => {
+    const reasoning = `The client uses ${feature}, which MCP 2026-07-28 deprecates.`;
+    usage.note(caller, { event: 'MCP_DEPRECATED_FEATURE_USED', feature, method, authorized: true, reasoning });
+  };
+  if (declared.roots) deprecated('roots');
+  if (declared.sampling) deprecated('sampling');
+  if (usesLogging) deprecated('logging');
+  if (!declared.extensions) return;
+  for (const name of Object.keys(asObject(declared.extensions)).slice(0, MAX_NOTED_EXTENSIONS)) {
+    if (hasExtension(caller.peer.capabilities, name)) continue;
+    const reasoning =
+      'The client declared an extension that its workspace or revision does not allow, and gets core MCP.';
+    const feature = /^[\w./-]{1,100}$/.test(name) ? name : '(malformed)';
+    usage.note(caller, { event: 'MCP_EXTENSION_REFUSED', feature, method, authorized: false, reasoning });
+  }
+}
+
+/** The server's spans become children of ours. */
+function startSpan(tracer: Tracer, request: Request, id: string): Span {
+  const { method, params, caller } = request;
+  const meta = asObject(params._meta);
+  const span = tracer.start({
+    method,
+    target: asString(params.name),
+    id,
+    revision: caller.revision,
+    traceparent: asString(meta.traceparent) ?? request.traceHeaders?.traceparent,
+    tracestate: asString(meta.tracestate) ?? request.traceHeaders?.tracestate,
+  });
+  params._meta = { ...meta, traceparent: span.traceparent };
+  request.traceHeaders = { ...request.traceHeaders, traceparent: span.traceparent };
+  return span;
+}
+
+function failureOf(end: End): { errorType?: string; rpcCode?: number } {
+  if (end instanceof GatewayError) return { errorType: end.code, rpcCode: end.entry.rpc };
+  if (end?.kind === 'error') return { errorType: String(end.error.code), rpcCode: end.error.code };
+  return end?.result.isError === true ? { errorType: 'tool_error' } : {};
+}
+
+function verdictOf(trail: Trail, end: End): MeasuredCall['verdict'] {
+  if (trail.replayed) return 'replay';
+  if (trail.admitted || !(end instanceof GatewayError)) return 'allow';
+  return VERDICTS[end.code] ?? (end.entry.status === 403 ? 'deny' : 'error');
+}

@@ -1,0 +1,80 @@
+// How a refusal reads to each kind of caller.
+import type { Trail } from '../gateway/request.js';
+import { DECISION_CONTRACT, SERVER_EXECUTION_CONTRACT } from '../governance/selection.js';
+import type { Outcome } from '../protocol/call.js';
+import { GatewayError } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
+import { META, type RequestId } from '../protocol/messages.js';
+import type { Answer } from './channel.js';
+
+const MIGRATION_GUIDE = 'https://clavenar.com/docs/sdk-migration/';
+
+export function contractRequired(): GatewayError {
+  const message =
+    'A tool call must select a contract. Send one of the supported selectors, with X-Clavenar-Idempotency-Id.';
+  return new GatewayError('client_contract_required', message);
+}
+
+/** A JSON-RPC error under the refusal's own status: for whatever has no better form. */
+export function rpcRefusal(error: GatewayError, id: RequestId | undefined): Answer {
+  return {
+    status: error.entry.status,
+    headers: error.headers,
+    body: { jsonrpc: '2.0', id: id ?? null, error: error.toRpc() },
+  };
+}
+
+/** For a contract caller the status is the verdict, and the body is Clavenar's. */
+export function contractRefusal(error: GatewayError, { correlationId }: Trail): Answer {
+  const retryAfter = error.data.retry_after_secs;
+  const headers = retryAfter === undefined ? error.headers : { ...error.headers, 'retry-after': String(retryAfter) };
+  return {
+    status: error.entry.status,
+    headers,
+    body: { ...contractBody(error, correlationId), correlation_id: correlationId },
+  };
+}
+
+/** A stock client hangs on a 202 and cannot read a 403, but its model can read a tool result. */
+export function toolRefusal({ code, message }: GatewayError, { correlationId }: Trail): Outcome {
+  const verdict = { code, correlation_id: correlationId };
+  return {
+    kind: 'complete',
+    result: { content: [{ type: 'text', text: message }], isError: true, _meta: { [META.verdict]: verdict } },
+  };
+}
+
+function contractBody({ code, message, data, entry }: GatewayError, correlationId: string): JsonObject {
+  if (code === 'client_contract_required') {
+    return {
+      contract: 'clavenar.client-migration/v1',
+      error: code,
+      executable: false,
+      migration_guide: MIGRATION_GUIDE,
+      migration_url: MIGRATION_GUIDE,
+      supported_selectors: {
+        decision: { header: 'x-clavenar-decision-contract', value: DECISION_CONTRACT },
+        server_execution: { header: 'x-clavenar-server-execution-contract', value: SERVER_EXECUTION_CONTRACT },
+      },
+    };
+  }
+  if (code === 'pending_review') {
+    const { ttl_secs, review_reasons } = data;
+    return {
+      contract: 'clavenar.pending-authorization/v1',
+      status: 'pending',
+      pending_id: correlationId,
+      ttl_secs,
+      review_reasons,
+    };
+  }
+  if (code.startsWith('decision_')) return { contract: DECISION_CONTRACT, error: code, executable: false, message };
+  const denial = entry.status === 403 && {
+    intent_category: 'PolicyDeny',
+    reasoning: message,
+    reasons: [message],
+    review_reasons: [],
+  };
+  const selected = code.startsWith('server_execution_') && { contract: SERVER_EXECUTION_CONTRACT, executable: false };
+  return { error: code, message, ...denial, ...data, ...selected };
+}

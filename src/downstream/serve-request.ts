@@ -1,0 +1,134 @@
+// One client request, from its message to its answer, the same over HTTP and stdio.
+import { callerOf } from '../gateway/caller.js';
+import { decide } from '../gateway/decision.js';
+import { isToolCall } from '../gateway/methods.js';
+import type { Request } from '../gateway/request.js';
+import type { Outcome } from '../protocol/call.js';
+import { asGatewayError, GatewayError } from '../protocol/errors.js';
+import { MODERN, TRAITS } from '../protocol/revisions.js';
+import type { Adapter, Opening } from './adapter.js';
+import type { Answer } from './channel.js';
+import type { Flight } from './flights.js';
+import { requestOf, type Selection } from './intake.js';
+import { legacyAdapter } from './legacy.js';
+import { LISTEN, modernAdapter } from './modern.js';
+import { measure, noteFeatures } from './observe.js';
+import { executionHeaders } from './receipt.js';
+import { contractRefusal, contractRequired, rpcRefusal, toolRefusal } from './refusals.js';
+import { checkRetirement, namedRevision } from './revision.js';
+
+const DECISION_BATCH = 'clavenar/tools.batch';
+
+export async function serveRequest(opening: Opening, selection: Selection, inBatch: boolean): Promise<Answer> {
+  const { edge, arrival, message } = opening;
+  const { agent } = arrival;
+  const { id, method } = message;
+  const isDecision = selection.contract === 'decision';
+
+  const named = namedRevision(arrival, message.params);
+  if (named.revision === MODERN) arrival.countAs(MODERN);
+  const adapter =
+    named.revision === MODERN ? modernAdapter(opening, named, isDecision) : await legacyAdapter(opening, named);
+  arrival.countAs(adapter.label);
+
+  const caller = callerOf(agent, adapter.client, arrival.only);
+  const callsTool = isToolCall(method) || method === DECISION_BATCH;
+  edge.usage.countRequest(caller, adapter.label, callsTool ? selection.contract : 'control');
+  checkSelection(opening, selection, callsTool);
+  // Callers of the decision contract are not MCP clients, and have no revision to move from.
+  if (!isDecision) checkRetirement(edge, caller, method);
+  noteFeatures(edge, caller, adapter, method);
+
+  const statusVerdicts =
+    !inBatch && (selection.contract !== 'unselected' || method === 'call_tool' || agent.terms.verdicts === 'status');
+  const { headersRequired, logLevel } = adapter;
+  const request = requestOf(arrival, message, caller, { selection, statusVerdicts, headersRequired, logLevel });
+  const flight: Flight = {
+    kind: method === LISTEN ? 'streams' : 'calls',
+    arrival,
+    cancellation: request.cancellation,
+    session: caller.peer.session,
+    id,
+  };
+  edge.flights.enter(flight);
+  const finish = measure(opening, request, adapter.label, callsTool);
+  try {
+    if (isDecision) {
+      await decide(edge, request);
+      finish();
+      return { status: 200, body: { verdict: 'allow' } };
+    }
+    const outcome = await adapter.run(request);
+    finish(outcome);
+    return answerOf(opening, adapter, request, outcome);
+  } catch (thrown) {
+    const error = asGatewayError(thrown);
+    if (typeof error.data.correlation_id === 'string') request.trail.correlationId = error.data.correlation_id;
+    finish(error);
+    return refusalOf(opening, adapter, request, error, statusVerdicts);
+  } finally {
+    edge.flights.leave(flight);
+  }
+}
+
+function checkSelection({ arrival, message: { method } }: Opening, { contract }: Selection, callsTool: boolean): void {
+  if (contract === 'unselected') {
+    if (callsTool && arrival.agent.terms.selection === 'required') throw contractRequired();
+    if (method === DECISION_BATCH) {
+      throw new GatewayError(
+        'decision_selector_invalid',
+        'A batch is only ever judged. Send X-Clavenar-Decision-Contract with it.',
+      );
+    }
+  } else if (contract === 'decision' ? !callsTool : !isToolCall(method)) {
+    throw new GatewayError(
+      `${contract}_tool_required`,
+      'This selector goes only with a tool call. Send other methods without it.',
+    );
+  }
+}
+
+function answerOf({ message: { id } }: Opening, adapter: Adapter, request: Request, outcome: Outcome): Answer {
+  const failed = outcome.kind === 'error' ? adapter.encodeError(outcome.error, 200) : undefined;
+  const body = {
+    jsonrpc: '2.0',
+    id,
+    result: outcome.kind === 'error' ? undefined : adapter.encode(outcome),
+    error: failed?.error,
+  };
+  const { contract, idempotencyId, caller, trail } = request;
+  const executed = contract === 'server_execution' && idempotencyId !== undefined && (trail.admitted || trail.replayed);
+  const headers = executed
+    ? executionHeaders(caller.agent.id, idempotencyId, body, trail.replayed === true)
+    : adapter.headers;
+  return { status: failed?.status ?? 200, headers, body };
+}
+
+function refusalOf(
+  opening: Opening,
+  adapter: Adapter,
+  request: Request,
+  error: GatewayError,
+  statusVerdicts: boolean,
+): Answer {
+  const { arrival, message, edge } = opening;
+  const { kind } = error.entry;
+  // The client has said that it wants no answer, unless it was the gateway that gave up.
+  if (error.code === 'cancelled' && request.cancellation.cancelled && !edge.flights.draining) return { status: 200 };
+  if (kind && !arrival.channel.streaming && (statusVerdicts || kind === 'contract'))
+    return contractRefusal(error, request.trail);
+
+  const correctable =
+    error.code === 'invalid_arguments' && TRAITS[request.caller.revision].invalidArguments === 'result';
+  if (isToolCall(request.method) && (kind === 'verdict' || correctable)) {
+    return answerOf(opening, adapter, request, toolRefusal(error, request.trail));
+  }
+  const { error: encoded, status } = adapter.encodeError(error.toRpc(), kind === 'verdict' ? 200 : error.entry.status);
+  // To a decision's caller, any 200 means "allow".
+  const refused = request.contract === 'decision' && status === 200 ? 400 : status;
+  return {
+    ...rpcRefusal(error, message.id),
+    status: refused,
+    body: { jsonrpc: '2.0', id: message.id, error: encoded },
+  };
+}

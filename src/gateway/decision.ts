@@ -1,0 +1,45 @@
+// A decision: the gateway judges, and the caller runs the tool, which need not be one of ours.
+import type { ToolUse } from '../governance/governor.js';
+import { readBatch } from '../governance/selection.js';
+import { asObject, type JsonObject } from '../protocol/json.js';
+import { factsOf } from './caller.js';
+import { objectParam, stringParam } from './params.js';
+import type { Parts } from './parts.js';
+import type { Request } from './request.js';
+
+/** Resolves if the call is allowed. */
+export async function decide(parts: Parts, request: Request): Promise<void> {
+  const { catalog, governor } = parts;
+  const { caller, params, trail } = request;
+  const useOf = (name: string, args: JsonObject): ToolUse => {
+    const known = catalog.peekTool(name, caller.view);
+    return {
+      tool: known?.canonical ?? name,
+      server: known?.server,
+      args,
+      annotations: asObject(known?.definition.annotations),
+    };
+  };
+
+  const whole = useOf(stringParam(params, 'name'), objectParam(params, 'arguments'));
+  const uses = readBatch(params)?.map(({ name, args }) => useOf(name, args)) ?? [whole];
+  trail.server = whole.server;
+  const allowed = await governor.decide(
+    {
+      ...whole,
+      correlationId: trail.correlationId,
+      agent: caller.agent,
+      method: request.method,
+      revision: caller.revision,
+      facts: factsOf(parts, caller, undefined),
+      objection: () => uses.map(({ server }) => (server ? catalog.objection(server) : undefined)).find(Boolean),
+      contract: 'decision',
+      idempotencyId: request.idempotencyId,
+      callbackUrl: request.callbackUrl,
+    },
+    uses,
+  );
+  trail.correlationId = allowed.correlationId;
+  trail.admitted = true;
+  trail.observed = allowed.observed;
+}

@@ -1,0 +1,141 @@
+// Sends one permitted round to its server, screens what comes back, and records it before anyone sees it.
+import type { Target } from '../catalog/catalog.js';
+import { trimResult } from '../catalog/trim.js';
+import type { Permit } from '../governance/governor.js';
+import { Cancellation, type Outcome } from '../protocol/call.js';
+import { asGatewayError, GatewayError } from '../protocol/errors.js';
+import type { HeaderParam } from '../protocol/headers.js';
+import type { JsonObject } from '../protocol/json.js';
+import type { UpstreamRequest } from '../upstream/upstream.js';
+import type { Parts } from './parts.js';
+import { refusalBehind, sortQuestions } from './questions.js';
+import type { Request } from './request.js';
+import { type ResumedRound, suspendRound } from './rounds.js';
+import type { RoutedReply } from './router.js';
+import { Screen } from './screen.js';
+import { adoptTask } from './task-ids.js';
+
+export interface Leg {
+  target: Target;
+  permit: Permit;
+  method: string;
+  /** In the server's own names, built from what was judged. */
+  params: JsonObject;
+  headerParams?: HeaderParam[];
+  round?: ResumedRound;
+  idempotencyId?: string;
+  /** The handler to call again when the gateway itself has answered all of a round's questions. */
+  nextRound?: (parts: Parts, request: Request) => Promise<Outcome>;
+}
+
+export async function forward(parts: Parts, request: Request, leg: Leg): Promise<Outcome> {
+  const { permit, target } = leg;
+  const { trail } = request;
+  trail.admitted = true;
+  trail.observed = permit.observed;
+  const screen = new Screen(parts, request.caller);
+  const exchange = {
+    // A call under an idempotency id runs to its end, so that its result can be kept.
+    cancellation: leg.idempotencyId === undefined ? request.cancellation : new Cancellation(),
+    notify: screen.notifications(request.notify),
+  };
+
+  let reply: RoutedReply | undefined;
+  let outcome: Outcome | GatewayError;
+  try {
+    reply = await parts.router.send(target.server, upstreamRequest(request, leg), exchange, leg.round?.home);
+    trail.upstreamRevision = reply.revision;
+    outcome = await accept(parts, request, leg, reply, screen);
+  } catch (error) {
+    outcome = asGatewayError(error);
+    if (reply?.outcome.kind === 'input_required') {
+      parts.router.abandon(target.server, reply.outcome.requestState, outcome.message, reply.home);
+    }
+  }
+
+  const facts = reply ? { upstream_revision: reply.revision } : {};
+  await permit.settle({ outcome, answered: reply !== undefined, findings: screen.findings, facts });
+
+  if (outcome instanceof GatewayError)
+    throw !reply && !outcome.unsent && leg.idempotencyId ? uncertain(outcome) : outcome;
+  if (leg.nextRound && reply && outcome.kind === 'input_required' && asks(reply.outcome) && !asks(outcome)) {
+    return leg.nextRound(parts, {
+      ...request,
+      requestState: outcome.requestState,
+      inputResponses: {},
+      inputErrors: undefined,
+    });
+  }
+  return expose(parts, request, target.server, outcome);
+}
+
+/** An outcome under the URIs that this caller knows. */
+export function expose(
+  { catalog }: Parts,
+  { caller }: Request,
+  server: string,
+  outcome: Outcome | GatewayError,
+): Outcome {
+  if (outcome instanceof GatewayError) throw outcome;
+  if (outcome.kind !== 'complete') return outcome;
+  return { kind: 'complete', result: catalog.exposeResult(server, outcome.result, caller.view) };
+}
+
+/** Applies a server's `tools.trim` setting to one of its tools' results. */
+export function trimmed({ settings }: Parts, { server, name }: Target, result: JsonObject): JsonObject {
+  const trim = settings.current.servers.get(server)?.tools.trim;
+  return trim && Object.hasOwn(trim, name) ? trimResult(result, trim[name] ?? []) : result;
+}
+
+function upstreamRequest(request: Request, leg: Leg): UpstreamRequest {
+  return {
+    peer: request.caller.peer,
+    method: leg.method,
+    params: leg.params,
+    envelopeExtras: request.envelopeExtras,
+    requestState: leg.round?.upstreamState,
+    inputResponses: leg.permit.inputResponses,
+    inputErrors: request.inputErrors,
+    headerParams: leg.headerParams,
+    traceHeaders: request.traceHeaders,
+    wantsProgress: request.wantsProgress,
+    logLevel: request.logLevel,
+  };
+}
+
+/** What the caller may have of a server's answer. Throws if it may have none. */
+function accept(
+  parts: Parts,
+  request: Request,
+  leg: Leg,
+  reply: RoutedReply,
+  screen: Screen,
+): Outcome | Promise<Outcome> {
+  const { outcome } = reply;
+  switch (outcome.kind) {
+    case 'complete': {
+      const result = leg.method === 'tools/call' ? trimmed(parts, leg.target, outcome.result) : outcome.result;
+      return { kind: 'complete', result: screen.result(result) };
+    }
+    case 'error': {
+      const refusal = refusalBehind(outcome.error, request.caller);
+      if (refusal) throw refusal;
+      return { kind: 'error', error: screen.result(outcome.error) };
+    }
+    case 'task':
+      return adoptTask(parts, request, leg, screen.result(outcome.result), reply.home);
+    case 'input_required':
+      return sortQuestions(parts, request, outcome.inputRequests, screen).then((questions) =>
+        suspendRound(parts, request, leg, { outcome, home: reply.home, ...questions }),
+      );
+  }
+}
+
+function asks(outcome: Outcome): boolean {
+  return outcome.kind === 'input_required' && Object.keys(outcome.inputRequests).length > 0;
+}
+
+function uncertain(failure: GatewayError): GatewayError {
+  const message = `${failure.message} The call may have run, and will not be run again under this idempotency id.`;
+  return new GatewayError('server_execution_uncertain', message, { cause: failure });
+}

@@ -1,0 +1,36 @@
+// What the gateway answers from the catalog alone.
+import type { Collection, Listed } from '../catalog/catalog.js';
+import type { Outcome } from '../protocol/call.js';
+import { GatewayError } from '../protocol/errors.js';
+import { asObject, type Json, type JsonObject } from '../protocol/json.js';
+import { withAllowedExtensions } from './caller.js';
+import type { Parts } from './parts.js';
+import type { Caller, Request } from './request.js';
+
+export function listOf(collection: Collection): (parts: Parts, request: Request) => Promise<Outcome> {
+  return async (parts, { caller, params }) => {
+    if (params.cursor) throw new GatewayError('invalid_params', 'Lists here come in one page. Send no cursor.');
+    const { items, ttlMs } = await parts.catalog.list(collection, caller.view);
+    const visible = collection === 'tools' ? items.filter((tool) => mayEverCall(parts, caller, tool)) : items;
+    return {
+      kind: 'complete',
+      result: { [collection]: visible.map((item) => item.definition), ...cacheHints(parts, ttlMs) },
+    };
+  };
+}
+
+export async function discover(parts: Parts, { caller }: Pick<Request, 'caller'>): Promise<JsonObject> {
+  const { capabilities, instructions, ttlMs } = await parts.catalog.describe(caller.view);
+  const allowed = withAllowedExtensions(capabilities, caller.agent.workspace);
+  return { capabilities: allowed, instructions, ...cacheHints(parts, ttlMs) };
+}
+
+/** Always private: what one agent sees depends on its workspace and policy. */
+export function cacheHints({ settings }: Parts, hint: Json | undefined): JsonObject {
+  const ttlMs = typeof hint === 'number' ? Math.max(0, Math.floor(Math.min(hint, settings.current.caching.maxTtl))) : 0;
+  return { ttlMs, cacheScope: 'private' };
+}
+
+function mayEverCall({ governor }: Parts, { agent }: Caller, { canonical, server, definition }: Listed): boolean {
+  return governor.mayEverCall(agent, { tool: canonical, server, annotations: asObject(definition.annotations) });
+}

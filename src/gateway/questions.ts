@@ -1,0 +1,131 @@
+// Who may be asked what, when a server wants input in the middle of a call.
+import type { InputSettings } from '../config/settings.js';
+import type { InputRequest } from '../protocol/call.js';
+import { digestOf } from '../protocol/digest.js';
+import { asGatewayError, GatewayError } from '../protocol/errors.js';
+import { asObject, isObject, type JsonObject } from '../protocol/json.js';
+import { RPC, type RpcError } from '../protocol/messages.js';
+import { sampleWithLlm } from './llm.js';
+import type { Parts } from './parts.js';
+import type { Caller, Request } from './request.js';
+import type { Screen } from './screen.js';
+
+type Feature = 'elicitation' | 'sampling' | 'roots';
+
+const FEATURES = new Map<string, Feature>([
+  ['elicitation/create', 'elicitation'],
+  ['sampling/createMessage', 'sampling'],
+  ['roots/list', 'roots'],
+]);
+const REFUSALS = {
+  elicitation: 'MCP_ELICITATION_REFUSED',
+  sampling: 'MCP_SAMPLING_REFUSED',
+  roots: 'MCP_ROOTS_REFUSED',
+} as const;
+const MAX_QUESTIONS = 64;
+
+export interface SortedQuestions {
+  forClient: Record<string, InputRequest>;
+  /** What the gateway answered itself. */
+  answered: JsonObject;
+}
+
+/** Throws if any question may not be put, before a model is paid for any other. */
+export async function sortQuestions(
+  parts: Parts,
+  request: Pick<Request, 'caller' | 'trail'>,
+  questions: Record<string, InputRequest>,
+  screen: Screen,
+): Promise<SortedQuestions> {
+  const { input } = request.caller.agent.workspace;
+  const entries = Object.entries(questions);
+  if (entries.length > MAX_QUESTIONS) {
+    throw new GatewayError(
+      'upstream_invalid_response',
+      `The server asked more than ${MAX_QUESTIONS} questions at once.`,
+    );
+  }
+  for (const [, question] of entries) permit(screen.question(question), request.caller);
+
+  const forClient: [string, InputRequest][] = [];
+  const answered: [string, JsonObject][] = [];
+  for (const [key, question] of entries) {
+    if (input.sampling === 'llm' && input.llm && FEATURES.get(question.method) === 'sampling') {
+      answered.push([key, await sample(parts, request, asObject(question.params), input.llm)]);
+    } else forClient.push([key, question]);
+  }
+  return { forClient: Object.fromEntries(forClient), answered: Object.fromEntries(answered) };
+}
+
+/** A server's "missing capability" would blame the client for what the settings withheld. */
+export function refusalBehind(error: RpcError, { agent }: Caller): GatewayError | undefined {
+  if (error.code !== RPC.missingCapability) return undefined;
+  const required = asObject(asObject(error.data).requiredCapabilities);
+  const refused = [...FEATURES.values()].find(
+    (feature) => feature in required && agent.workspace.input[feature] === 'refuse',
+  );
+  return refused && refusal(refused);
+}
+
+function permit({ method, params = {} }: InputRequest, { agent, peer }: Caller): void {
+  const feature = FEATURES.get(method);
+  if (!feature)
+    throw new GatewayError(
+      'upstream_invalid_response',
+      'The server asked for a kind of input that MCP does not define.',
+    );
+  if (agent.workspace.input[feature] === 'refuse') throw refusal(feature);
+
+  const declared = peer.capabilities[feature];
+  const part = partNeeded(feature, params);
+  // A bare `elicitation: {}` has always meant forms.
+  const implied = part === undefined || (part === 'form' && !('url' in asObject(declared)));
+  if (isObject(declared) && (implied || part in declared)) return;
+  const name = implied ? feature : `${feature}.${part}`;
+  throw new GatewayError(
+    'missing_capability',
+    `The server needs input through ${name}. Use a client that declares that capability.`,
+    {
+      data: { requiredCapabilities: { [feature]: implied ? {} : { [part]: {} } } },
+    },
+  );
+}
+
+function partNeeded(feature: Feature, params: JsonObject): string | undefined {
+  if (feature === 'elicitation') return params.mode === 'url' ? 'url' : 'form';
+  return feature === 'sampling' && params.tools !== undefined ? 'tools' : undefined;
+}
+
+function refusal(feature: Feature): GatewayError {
+  const message = `The server asked for ${feature}, which this gateway refuses. An operator can set input.${feature} to relay.`;
+  return new GatewayError(REFUSALS[feature], message);
+}
+
+async function sample(
+  { ledger }: Parts,
+  { caller: { agent }, trail }: Pick<Request, 'caller' | 'trail'>,
+  params: JsonObject,
+  llm: NonNullable<InputSettings['llm']>,
+): Promise<JsonObject> {
+  const record = (reasoning: string, facts: JsonObject): Promise<void> =>
+    ledger.append({
+      event: 'MCP_SAMPLING_CALL',
+      agent: agent.id,
+      workspace: agent.workspace.name,
+      correlationId: trail.correlationId,
+      method: 'sampling/createMessage',
+      authorized: true,
+      reasoning,
+      facts: { server: trail.server, model: llm.model, args_digest: digestOf(params), ...facts },
+    });
+  const { result, usage } = await sampleWithLlm(params, llm).catch(async (error: unknown) => {
+    await record('The model call failed.', { code: asGatewayError(error).code });
+    throw error;
+  });
+  await record("The gateway answered a server's sampling request.", {
+    result_digest: digestOf(result),
+    input_tokens: usage.inputTokens,
+    output_tokens: usage.outputTokens,
+  });
+  return result;
+}

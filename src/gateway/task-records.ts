@@ -1,0 +1,92 @@
+// Gives every task exactly one final outcome in the ledger: polled, notified, or unknown when it expires.
+import type { Finding } from '../governance/scans/scanner.js';
+import type { Ledger } from '../ledger/ledger.js';
+import { digestOf } from '../protocol/digest.js';
+import { asObject, type JsonObject } from '../protocol/json.js';
+import type { Database } from '../store/store.js';
+import type { Logger } from '../telemetry/telemetry.js';
+import type { Peer } from '../upstream/upstream.js';
+
+const SWEEP_INTERVAL = 5_000;
+/** For tasks that their server keeps for ever. */
+const LONGEST_WAIT = 30 * 24 * 3_600_000;
+const FINAL_OUTCOMES = new Map([
+  ['completed', 'complete'],
+  ['failed', 'error'],
+  ['cancelled', 'cancelled'],
+]);
+
+type Row = { correlation_id: string; workspace: string; agent: string; facts: string };
+
+export class TaskRecords {
+  readonly #timer: NodeJS.Timeout;
+
+  constructor(
+    private readonly database: Database,
+    private readonly ledger: Ledger,
+    log: Logger,
+  ) {
+    const sweep = (): void =>
+      void this.#sweep().catch((err: unknown) => log.debug({ err }, 'Expired tasks were not swept.'));
+    this.#timer = setInterval(sweep, SWEEP_INTERVAL).unref();
+  }
+
+  async open(correlationId: string, { workspace, agent }: Peer, state: JsonObject, facts: JsonObject): Promise<void> {
+    await this.database.run(
+      'INSERT INTO open_tasks (correlation_id, workspace, agent, facts, expires_at) VALUES (?, ?, ?, ?, ?)',
+      [correlationId, workspace, agent, JSON.stringify(facts), expiryOf(state)],
+    );
+  }
+
+  async update(correlationId: string, state: JsonObject, findings: Finding[]): Promise<void> {
+    const final = FINAL_OUTCOMES.get(String(state.status));
+    if (!final) {
+      const expiry = expiryOf(state);
+      const sql = 'UPDATE open_tasks SET expires_at = ? WHERE correlation_id = ? AND expires_at < ?';
+      await this.database.run(sql, [expiry, correlationId, expiry]);
+      return;
+    }
+    const [row] = await this.database.all<Row>('SELECT * FROM open_tasks WHERE correlation_id = ?', [correlationId]);
+    if (!row) return;
+    await this.#finish(row, `The task ended as ${state.status}.`, {
+      outcome: asObject(state.result).isError === true ? 'tool_error' : final,
+      result_digest: digestOf(state.result ?? state.error),
+      findings: findings.length > 0 ? findings : undefined,
+    });
+  }
+
+  close(): void {
+    clearInterval(this.#timer);
+  }
+
+  async #sweep(): Promise<void> {
+    const expired = await this.database.all<Row>('SELECT * FROM open_tasks WHERE expires_at < ? LIMIT 500', [
+      Date.now(),
+    ]);
+    await Promise.all(
+      expired.map((row) => this.#finish(row, 'The task expired before its end was seen.', { outcome: 'unknown' })),
+    );
+  }
+
+  async #finish(row: Row, reasoning: string, facts: JsonObject): Promise<void> {
+    await this.ledger.appendIf(
+      [{ sql: 'DELETE FROM open_tasks WHERE correlation_id = ?', params: [row.correlation_id] }],
+      {
+        event: 'upstream.outcome',
+        agent: row.agent,
+        workspace: row.workspace,
+        correlationId: row.correlation_id,
+        method: 'tasks/get',
+        authorized: true,
+        reasoning,
+        facts: { ...JSON.parse(row.facts), ...facts, task: true },
+      },
+    );
+  }
+}
+
+/** A task's `ttlMs` counts from its creation. */
+function expiryOf({ createdAt, ttlMs }: JsonObject): number {
+  const created = Math.min(Date.parse(String(createdAt)) || Date.now(), Date.now());
+  return Math.floor(created + Math.min(typeof ttlMs === 'number' ? Math.max(ttlMs, 0) : LONGEST_WAIT, LONGEST_WAIT));
+}

@@ -1,0 +1,134 @@
+// The Tasks extension: polls, answers and cancellations, relayed under sealed ids.
+import { Cancellation, type InputRequest, type Outcome } from '../protocol/call.js';
+import { GatewayError } from '../protocol/errors.js';
+import { isObject, type JsonObject } from '../protocol/json.js';
+import { RPC, TASKS } from '../protocol/messages.js';
+import { factsOf, hasExtension } from './caller.js';
+import { trimmed } from './forward.js';
+import { stringParam } from './params.js';
+import type { Parts } from './parts.js';
+import { sortQuestions } from './questions.js';
+import type { Caller, Request } from './request.js';
+import { Screen } from './screen.js';
+import { openTask, type Task } from './task-ids.js';
+
+export async function getTask(parts: Parts, request: Request): Promise<Outcome> {
+  const { task, taskId, outcome } = await relay(parts, request);
+  if (outcome.kind === 'error') return outcome;
+  return { kind: 'complete', result: await presentTask(parts, request.caller, task, { ...outcome.result, taskId }) };
+}
+
+export async function updateTask(parts: Parts, request: Request): Promise<Outcome> {
+  return (await relay(parts, request)).outcome;
+}
+
+export const cancelTask = updateTask;
+
+export function requireTasks({ agent, peer }: Caller): void {
+  if (!agent.workspace.extensions.includes(TASKS)) {
+    throw new GatewayError(
+      'method_not_found',
+      `Method not found: Tasks is off. An operator can add ${TASKS} to extensions.`,
+    );
+  }
+  if (hasExtension(peer.capabilities, TASKS)) return;
+  throw new GatewayError('missing_capability', `Declare the ${TASKS} extension on every request about a task.`, {
+    data: { requiredCapabilities: { extensions: { [TASKS]: {} } } },
+  });
+}
+
+/** A task's state as its caller may see it, whether polled or notified. A final one is recorded first. */
+export async function presentTask(parts: Parts, caller: Caller, task: Task, state: JsonObject): Promise<JsonObject> {
+  const screen = new Screen(parts, caller);
+  let shown: JsonObject;
+  try {
+    shown = await screenTask(parts, caller, task, state, screen);
+  } catch (error) {
+    if (!(error instanceof GatewayError)) throw error;
+    if (isObject(state.inputRequests)) await send(parts, caller, task, 'tasks/cancel', {}).catch(() => {});
+    const { taskId, createdAt, lastUpdatedAt, ttlMs } = state;
+    shown = { taskId, createdAt, lastUpdatedAt, ttlMs, status: 'failed', error: error.toRpc() };
+  }
+  await parts.taskRecords.update(task.correlationId, shown, screen.findings);
+  return isObject(shown.result)
+    ? { ...shown, result: parts.catalog.exposeResult(task.server, shown.result, caller.view) }
+    : shown;
+}
+
+async function screenTask(
+  parts: Parts,
+  caller: Caller,
+  task: Task,
+  state: JsonObject,
+  screen: Screen,
+): Promise<JsonObject> {
+  const { taskId, result, inputRequests, ...status } = state;
+  const shown: JsonObject = { taskId, ...screen.result(status) };
+  if (isObject(result)) shown.result = screen.result(trimmed(parts, task, result));
+  if (isObject(inputRequests)) {
+    const questions = inputRequests as Record<string, InputRequest>;
+    const { forClient, answered } = await sortQuestions(parts, { caller, trail: task }, questions, screen);
+    if (Object.keys(answered).length > 0) await send(parts, caller, task, 'tasks/update', { inputResponses: answered });
+    if (Object.keys(forClient).length > 0) shown.inputRequests = forClient;
+    else if (shown.status === 'input_required') shown.status = 'working';
+  }
+  return shown;
+}
+
+async function relay(parts: Parts, request: Request): Promise<{ task: Task; taskId: string; outcome: Outcome }> {
+  const { caller, method, params, trail } = request;
+  requireTasks(caller);
+  const taskId = stringParam(params, 'taskId');
+  const task = openTask(parts, caller, taskId);
+  trail.server = task.server;
+  trail.correlationId = task.correlationId;
+  const permit = await parts.governor.admitRead({
+    correlationId: task.correlationId,
+    agent: caller.agent,
+    method,
+    revision: caller.revision,
+    facts: factsOf(parts, caller, task.server),
+    server: task.server,
+    target: task.canonical,
+    recorded: false,
+    args: {},
+    inputResponses: request.inputResponses,
+    // Stopping a quarantined server's work is always welcome.
+    objection: () => (method === 'tasks/cancel' ? undefined : parts.catalog.objection(task.server)),
+  });
+  const outcome = await send(
+    parts,
+    caller,
+    task,
+    method,
+    { ...params, inputResponses: permit.inputResponses },
+    request.cancellation,
+  );
+  return { task, taskId, outcome };
+}
+
+/** If the task's replica has gone, a server that keeps its tasks on disk may still know it. */
+async function send(
+  { router, store }: Parts,
+  { peer }: Caller,
+  task: Task,
+  method: string,
+  params: JsonObject,
+  cancellation: Cancellation = new Cancellation(),
+): Promise<Outcome> {
+  const orphaned = task.home !== undefined && task.home !== store.bus.replica && !(await store.bus.isAlive(task.home));
+  const request = { peer, method, params: { ...params, taskId: task.upstreamId } };
+  const { outcome } = await router.send(
+    task.server,
+    request,
+    { cancellation, notify: () => {} },
+    orphaned ? undefined : task.home,
+  );
+  if (orphaned && outcome.kind === 'error' && outcome.error.code === RPC.invalidParams) {
+    throw new GatewayError(
+      'unknown_task',
+      'The gateway whose server process held this task has stopped. Call the tool again.',
+    );
+  }
+  return outcome;
+}

@@ -1,0 +1,102 @@
+// What a caller can ask to be told of. Each function returns the way to stop.
+import { GatewayError } from '../protocol/errors.js';
+import { asString } from '../protocol/json.js';
+import type { LogLevel, Notification } from '../protocol/messages.js';
+import type { ListKind } from '../upstream/upstream.js';
+import type { Parts } from './parts.js';
+import type { Caller } from './request.js';
+import { Screen } from './screen.js';
+import { openTask } from './task-ids.js';
+import { presentTask } from './tasks.js';
+
+export const LIST_KINDS: readonly ListKind[] = ['tools', 'prompts', 'resources'];
+
+export type Deliver = (notification: Notification) => void;
+export type Stop = () => void;
+
+export function watchLists(
+  { subscribers }: Parts,
+  { view }: Caller,
+  kinds: readonly ListKind[],
+  deliver: Deliver,
+): Stop {
+  return subscribers.add({
+    view,
+    onChange: (kind) => {
+      if (kinds.includes(kind)) deliver({ method: `notifications/${kind}/list_changed` });
+    },
+  });
+}
+
+export async function watchResource(parts: Parts, caller: Caller, uri: string, deliver: Deliver): Promise<Stop> {
+  const { catalog, router } = parts;
+  const { server, name } = await catalog.findResource(uri, caller.view);
+  const objection = catalog.objection(server);
+  if (objection) throw objection;
+  return router.watch(server, caller.peer, { kind: 'resource', uri: name }, ({ method, params = {} }) => {
+    if (!mayHear(parts, caller, server)) return;
+    // The update may be of a part of what was subscribed to.
+    const updated = asString(params.uri) ?? name;
+    deliver({
+      method,
+      params: { ...params, uri: updated === name ? uri : catalog.exposeUri(server, updated, caller.view) },
+    });
+  });
+}
+
+export async function watchTask(parts: Parts, caller: Caller, taskId: string, deliver: Deliver): Promise<Stop> {
+  const task = openTask(parts, caller, taskId);
+  // Screening can take a while, and states must arrive in order.
+  let previous = Promise.resolve();
+  const relay = ({ method, params }: Notification): void => {
+    if (!mayHear(parts, caller, task.server)) return;
+    previous = previous
+      .then(async () => deliver({ method, params: await presentTask(parts, caller, task, { ...params, taskId }) }))
+      .catch((err: unknown) =>
+        parts.telemetry.log.warn({ err, server: task.server }, 'A task notification was not relayed.'),
+      );
+  };
+  return parts.router.watch(task.server, caller.peer, { kind: 'task', taskId: task.upstreamId }, relay, task.home);
+}
+
+/** What the caller's own legacy connections say outside any call. */
+export async function watchAsides(
+  parts: Parts,
+  caller: Caller,
+  logLevel: LogLevel | undefined,
+  deliver: Deliver,
+): Promise<Stop> {
+  const screened = new Screen(parts, caller).notifications(deliver);
+  const watches = await Promise.allSettled(
+    serversOf(parts, caller).map((server) =>
+      parts.router.watch(server, caller.peer, { kind: 'asides', logLevel }, (notification) => {
+        if (mayHear(parts, caller, server)) void screened(notification);
+      }),
+    ),
+  );
+  return () => {
+    for (const watch of watches) if (watch.status === 'fulfilled') watch.value();
+  };
+}
+
+/** Passes a client's notification to its own legacy connections. */
+export function tellServers(parts: Parts, caller: Caller, notification: Notification): void {
+  for (const server of serversOf(parts, caller)) parts.router.tell(server, caller.peer, notification);
+}
+
+export function checkWatchLimit({ settings }: Parts, count: number): void {
+  const { subscriptions } = settings.current.limits;
+  if (count <= subscriptions) return;
+  throw new GatewayError(
+    'invalid_params',
+    `A client may watch at most ${subscriptions} things at once (limits.subscriptions).`,
+  );
+}
+
+function mayHear({ subscribers, catalog }: Parts, { view }: Caller, server: string): boolean {
+  return subscribers.sees(view, server) && !catalog.objection(server);
+}
+
+function serversOf({ subscribers }: Parts, { agent, view }: Caller): string[] {
+  return agent.workspace.servers.filter((server) => subscribers.sees(view, server));
+}

@@ -1,0 +1,99 @@
+// The package's entry: a whole gateway, from settings to sockets.
+import type { AddressInfo } from 'node:net';
+import { assemble } from './assemble.js';
+import { createLiveSettings, loadSettings, type Overrides, resolveSettings, watchFile } from './config/index.js';
+import type { Settings } from './config/settings.js';
+import { openEdge } from './downstream/edge.js';
+import { registerMcpRoutes } from './downstream/http.js';
+import { createHttpServer } from './downstream/http-server.js';
+import { type Pipes, serveStdio } from './downstream/stdio.js';
+import { registerOperatorRoutes } from './operator/index.js';
+import { recordSettings, reloadSettings, warnOfIdleRules } from './reload.js';
+import type { Logger } from './telemetry/telemetry.js';
+
+export { ConfigError } from './config/index.js';
+export type { Pipes, Settings };
+
+export interface GatewayOptions extends Overrides {
+  /** What a settings file would hold. Without it, `file` or ISTHMUS_CONFIG is read, and watched for changes. */
+  config?: unknown;
+  /** A pino logger. The default writes to stderr. */
+  log?: Logger;
+}
+
+export interface Gateway {
+  readonly settings: Settings;
+  /** Starts serving HTTP, and resolves to the base URL. */
+  listen(): Promise<string>;
+  /** Resolves once every server's first sync has ended or timed out. */
+  ready(): Promise<void>;
+  /** Serves one client over pipes, until its input ends. */
+  serveStdio(pipes: Pipes): Promise<void>;
+  /** Reads the settings again. Resolves to false, and logs why, if the old ones stay. */
+  reload(): Promise<boolean>;
+  /** Lets calls finish within `limits.drain`, then ends every stream and process. */
+  close(): Promise<void>;
+}
+
+export async function createGateway({ config, log, ...overrides }: GatewayOptions = {}): Promise<Gateway> {
+  const read = (): Settings => (config === undefined ? loadSettings(overrides) : resolveSettings(config, overrides));
+  const settings = createLiveSettings(read());
+  const app = createHttpServer(settings);
+
+  const localUrl = (): string => {
+    const { host, port, tls } = settings.current;
+    const name = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host.includes(':') ? `[${host}]` : host;
+    return `${tls ? 'https' : 'http'}://${name}:${(app.server.address() as AddressInfo | null)?.port ?? port}`;
+  };
+  const baseUrl = (): string => settings.current.publicUrl ?? localUrl();
+
+  const assembly = await assemble(settings, { log, baseUrl });
+  const { parts } = assembly;
+  const edge = openEdge(parts);
+  registerMcpRoutes(app, edge);
+  registerOperatorRoutes(app, parts, { baseUrl, isDraining: () => edge.flights.draining });
+
+  // One at a time, or an older file could win.
+  let reloaded = Promise.resolve(true);
+  const reload = (): Promise<boolean> => {
+    reloaded = reloaded.then(() => reloadSettings(parts, read, settings.replace));
+    return reloaded;
+  };
+  const { file } = settings.current;
+  const stopWatching = config === undefined && file ? watchFile(file, () => void reload()) : undefined;
+
+  const shutDown = async (): Promise<void> => {
+    stopWatching?.();
+    await edge.flights.drain(() => parts.router.lent);
+    await assembly.stopServers();
+    await edge.flights.land();
+    edge.sessions.close();
+    await app.close();
+    await assembly.close();
+  };
+  let closed: Promise<void> | undefined;
+  const close = (): Promise<void> => {
+    closed ??= shutDown();
+    return closed;
+  };
+
+  await recordSettings(parts, settings.current).catch(async (error: unknown) => {
+    await close();
+    throw error;
+  });
+  void warnOfIdleRules(parts);
+
+  return {
+    get settings() {
+      return settings.current;
+    },
+    async listen() {
+      await app.listen({ host: settings.current.host, port: settings.current.port });
+      return localUrl();
+    },
+    ready: () => parts.catalog.ready(),
+    serveStdio: (pipes) => serveStdio(edge, pipes),
+    reload,
+    close,
+  };
+}

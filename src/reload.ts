@@ -1,0 +1,69 @@
+// Puts new settings in force, and records that it did.
+import { keepFixed } from './config/index.js';
+import type { Settings } from './config/settings.js';
+import type { Parts } from './gateway/parts.js';
+import { checkPolicies } from './governance/index.js';
+import { messageOf } from './protocol/errors.js';
+
+const SETTINGS_CHANGED = 'MCP_SETTINGS_CHANGED';
+
+/** False if the old settings stay, which the log explains. */
+export async function reloadSettings(
+  parts: Parts,
+  read: () => Settings,
+  replace: (next: Settings) => void,
+): Promise<boolean> {
+  const { log } = parts.telemetry;
+  const previous = parts.settings.current;
+  let next: Settings;
+  try {
+    next = keepFixed(read(), previous);
+    checkPolicies(next);
+    await recordSettings(parts, next);
+  } catch (error) {
+    log.error(`The settings were not reloaded, and the old ones stay. ${messageOf(error)}`);
+    return false;
+  }
+  if (next.digest === previous.digest) return true;
+  replace(next);
+  const anonymous = previous.agents.size === 0 && next.agents.size > 0 ? ['anonymous'] : [];
+  for (const agent of [...previous.agents.keys(), ...anonymous]) {
+    if (next.agents.get(agent)?.workspace !== (previous.agents.get(agent)?.workspace ?? ''))
+      parts.router.disconnect(agent);
+  }
+  log.info('The settings were reloaded.');
+  void warnOfIdleRules(parts);
+  return true;
+}
+
+/** A row whenever the settings differ from the last ones recorded, also across a restart. */
+export async function recordSettings({ ledger, telemetry }: Parts, settings: Settings): Promise<void> {
+  for (const warning of settings.warnings) telemetry.log.warn(warning);
+  const guard = {
+    sql: `INSERT INTO settings_in_force (id, digest) VALUES (1, ?)
+          ON CONFLICT (id) DO UPDATE SET digest = excluded.digest WHERE settings_in_force.digest <> excluded.digest`,
+    params: [settings.digest],
+  };
+  await ledger.appendIf([guard], {
+    event: SETTINGS_CHANGED,
+    agent: 'isthmus',
+    method: 'settings',
+    authorized: true,
+    reasoning: 'New settings are in force.',
+    facts: { settings_digest: settings.digest },
+  });
+}
+
+/** A rule that matches no tool is usually a typing mistake, and protects nothing. */
+export async function warnOfIdleRules({ settings, catalog, governor, telemetry }: Parts): Promise<void> {
+  await catalog.ready();
+  for (const { name, servers } of settings.current.workspaces.values()) {
+    const tools = servers.flatMap((server) => catalog.report(server).tools.map((tool) => tool.canonical));
+    for (const rule of governor.unmatchedRules(name, tools)) {
+      telemetry.log.warn(
+        { workspace: name },
+        `Rule ${rule} matches no listed tool. Rules name tools as serverId__name.`,
+      );
+    }
+  }
+}
