@@ -6,7 +6,7 @@ export type Hmac = (text: string) => string;
 
 /**
  * HMAC-SHA-256 (RFC 2104) in base64url, keyed by the hex of a 32-byte key. `createHmac` gives the same, but makes a
- * native object each time, which was a sixth of a ledger row's cost.
+ * native object each time, and every ledger row needs one.
  */
 export function hmacWith(key: Buffer): Hmac {
   const padded = (pad: number): Buffer => Buffer.from(Buffer.from(key.toString('hex')).map((byte) => byte ^ pad));
