@@ -104,7 +104,8 @@ export class Channels {
     if (link.inspecting) return own;
     const agent = link.agent ?? own.agent;
     const others = this.#links.get(agent ?? '') ?? [];
-    const known = others.find((channel) => channel.link === link);
+    // Each hook may be handed a new Link; its handshake is what tells one connection from another.
+    const known = others.find((channel) => channel.link?.description === link.description);
     if (known) return known;
     const channel = new Channel(this.owner, agent, link);
     const [oldest] = others;

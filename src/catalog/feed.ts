@@ -10,6 +10,7 @@ const FIRST_WAIT = 5000;
 /** The least time between readings that a failure or an unknown name asks for. */
 const PAUSE = 1000;
 const MAX_BACKOFF = 30_000;
+const UP_BUT_UNLISTED = ['upstream_timeout', 'upstream_invalid_response', 'result_too_large'];
 
 export interface FeedOwner {
   read(): Promise<Listing>;
@@ -72,7 +73,7 @@ export class Feed {
   beforeCall(maxTtl: number): Promise<unknown> | undefined {
     if (this.due || this.#checking || this.#settledAt === undefined) return this.refresh();
     const age = this.#age();
-    if (age >= maxTtl) return this.#waitFor(this.refresh(), FIRST_WAIT);
+    if (age >= maxTtl) return this.failure ? this.#waitFor(this.refresh(), MOMENT) : this.refresh();
     if (age >= maxTtl / 2) void this.refresh();
     return undefined;
   }
@@ -122,7 +123,7 @@ export class Feed {
         (error) => {
           this.failure = asGatewayError(error);
           // What answers next may be another program. A server that is up but cannot list does not stall its calls.
-          this.due ||= !['upstream_timeout', 'upstream_invalid_response'].includes(this.failure.code);
+          this.due ||= !UP_BUT_UNLISTED.includes(this.failure.code);
         },
       )
       .then(() => {

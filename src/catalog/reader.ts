@@ -1,7 +1,7 @@
 // Reads a server's lists and checks each reading against its pins, before anyone is shown it.
 import { LRUCache } from 'lru-cache';
 import { digestOf } from '../protocol/digest.js';
-import type { Link } from '../upstream/upstream.js';
+import type { Description, Link } from '../upstream/upstream.js';
 import type { Channel } from './channels.js';
 import { type Listing, listsOf, type Part } from './collections.js';
 import { readListing } from './listing.js';
@@ -15,7 +15,10 @@ export class Reader {
   /** Digests of differences that a new connection showed and the gateway's own did not. */
   readonly #variants = new LRUCache<string, true>({ max: 256 });
   /** Kept for as long as the connection lives, which may be longer than its channel is followed. */
-  readonly #lastRead = { definitions: new WeakMap<Link, Listing>(), resources: new WeakMap<Link, Listing>() };
+  readonly #lastRead = {
+    definitions: new WeakMap<Description, Listing>(),
+    resources: new WeakMap<Description, Listing>(),
+  };
 
   constructor(
     private readonly source: Source,
@@ -25,7 +28,7 @@ export class Reader {
   async read(channel: Channel, part: Part): Promise<Listing> {
     if (!channel.link) return this.#readOwn(channel, part);
     const listing = await this.#readLink(channel.link, part);
-    this.#lastRead[part].set(channel.link, listing);
+    this.#lastRead[part].set(channel.link.description, listing);
     return listing;
   }
 
@@ -82,7 +85,7 @@ export class Reader {
       readListing(settings.id, link, part),
       warden.record.trusting.includes('tools') && own.definitions.refresh(),
     ]);
-    const previous = this.#lastRead[part].get(link);
+    const previous = this.#lastRead[part].get(link.description);
     const before = previous && subjectsOfListing(previous);
     const differing = [...subjectsOfListing(listing)].filter(
       ([subject, value]) =>

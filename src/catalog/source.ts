@@ -80,6 +80,8 @@ export class Source {
   async checkConnection(link: Link): Promise<void> {
     if (this.warden.halted) throw this.warden.objection;
     const { definitions } = this.channels.of(link);
+    // A reading in flight may be of the connection that this one replaces.
+    definitions.due ||= link.inspecting;
     await definitions.refresh();
     if (definitions.failure && definitions.due) {
       throw new GatewayError(definitions.failure.code, definitions.failure.message, { unsent: true });
@@ -117,8 +119,8 @@ export class Source {
     await this.#readAgain('definitions');
   }
 
-  announce(): void {
-    for (const kind of KINDS) this.emit({ server: this.settings.id, kind });
+  announce(agent?: string): void {
+    for (const kind of KINDS) this.emit({ server: this.settings.id, kind, agent });
   }
 
   async close(): Promise<void> {
@@ -151,6 +153,7 @@ export class Source {
     const { failure, listing } = feed;
     if (failure && channel.link && feed.due) {
       this.channels.drop(channel);
+      if (channel.edited.size + channel.removed.size > 0) this.announce(channel.agent);
     } else if (failure || !listing) {
       if (failure === this.warden.objection) return;
       this.parts.telemetry.log[channel.failing ? 'debug' : 'warn']({ server }, `Sync failed. ${failure?.message}`);

@@ -1,0 +1,104 @@
+// A catalog on the real settings, store, ledger and upstreams, in front of scripted servers.
+import { copyFileSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import pino from 'pino';
+import { onTestFinished } from 'vitest';
+import { openCatalog } from '../../src/catalog/index.js';
+import { createLiveSettings, resolveSettings } from '../../src/config/index.js';
+import { createScanner } from '../../src/governance/scans/index.js';
+import { openLedger } from '../../src/ledger/index.js';
+import { Cancellation } from '../../src/protocol/call.js';
+import { openStore } from '../../src/store/index.js';
+import { createLoginStore } from '../../src/store/logins.js';
+import { createTelemetry } from '../../src/telemetry/index.js';
+import { createUpstreams } from '../../src/upstream/index.js';
+import { createCredentials } from '../../src/upstream/oauth/index.js';
+
+export const tool = (name, rest = {}) => ({ name, description: 'Plain.', inputSchema: { type: 'object' }, ...rest });
+export const view = (rest = {}) => ({ agent: 'ann', workspace: 'default', apps: false, ...rest });
+
+export function createFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'isthmus-catalog-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export function scripted(script) {
+  const folder = createFolder();
+  const [file, program] = [join(folder, 'script.json'), join(folder, 'server.mjs')];
+  copyFileSync(new URL('scripted-server.js', import.meta.url), program);
+  writeFileSync(`${file}.log`, '');
+  const change = (changes) => {
+    writeFileSync(`${file}.new`, JSON.stringify(Object.assign(script, changes)));
+    renameSync(`${file}.new`, file);
+  };
+  change({});
+  return {
+    file,
+    program,
+    change,
+    settings: { command: process.execPath, args: [program, '--stdio', file] },
+    count: (method) => readFileSync(`${file}.log`, 'utf8').split(`${method}\n`).length - 1,
+  };
+}
+
+export async function openSite(document, dataDir = createFolder(), logins = undefined) {
+  const resolve = (file) => resolveSettings({ ...file, dataDir }, { env: { ISTHMUS_SECRET: 's'.repeat(32) } });
+  const settings = createLiveSettings(resolve(document));
+  const log = pino({ level: 'silent' });
+  const telemetry = await createTelemetry(settings, { log });
+  const alerts = [];
+  telemetry.alerts.quarantine = (notice) => alerts.push(notice);
+  const store = await openStore(settings.current, log);
+  const ledger = await openLedger(store, log);
+  const credentials = logins ?? createCredentials({ logins: createLoginStore(store), log });
+  const upstreams = createUpstreams({ settings, log, credentials, record() {} });
+  const scanProse = (workspace, value) => createScanner(settings.current.workspaces.get(workspace).scans).prose(value);
+  const catalog = await openCatalog({ settings, upstreams, store, ledger, telemetry, scanProse });
+  const changes = [];
+  catalog.onChange((change) => changes.push(change));
+
+  let closing: Promise<void> | undefined;
+  const closeAll = async () => {
+    for (const part of [catalog, upstreams, ledger, store, telemetry]) await part.close();
+  };
+  const close = () => {
+    closing ??= closeAll();
+    return closing;
+  };
+  onTestFinished(close);
+
+  const definitions = async (as = view(), collection = 'tools') =>
+    (await catalog.list(collection, as)).items.map(({ definition }) => definition);
+  return {
+    ...{ catalog, store, telemetry, dataDir, alerts, changes, close, definitions },
+    reload: (file) => settings.replace(resolve(file)),
+    names: async (as?, collection?) => (await definitions(as, collection)).map((item) => item.uri ?? item.name),
+    rows: (event) => ledger.query({ event, order: 'oldest', limit: 100 }),
+    approve: (server = 'a') => catalog.approve(server, catalog.diff(server).digest, 'olga'),
+    /** As the gateway does it. Resolves to `ok`, or to the code of the refusal. */
+    async call(name, args = {}, as = view()) {
+      try {
+        const found = await catalog.findTool(name, as);
+        const objection = catalog.objection(found.server) ?? found.check(args);
+        if (objection) return objection.code;
+        const peer = { agent: as.agent, workspace: as.workspace, capabilities: {} };
+        const request = { peer, method: 'tools/call', params: { name: found.name, arguments: args } };
+        await upstreams.get(found.server).send(request, { cancellation: new Cancellation(), notify() {} });
+        return 'ok';
+      } catch (error) {
+        return error.code;
+      }
+    },
+  };
+}
+
+/** One scripted server with the id `a`, already synced. */
+export async function openOne(script, serverSettings = {}, rest = {}) {
+  const server = scripted(script);
+  const document = { mcpServers: { a: { ...server.settings, ...serverSettings } }, ...rest };
+  const site = await openSite(document);
+  await site.catalog.ready();
+  return { server, document, site, catalog: site.catalog };
+}
