@@ -119,5 +119,5 @@ function isEntry(value: JsonObject): value is JsonObject & Omit<Hashable, 'polic
 }
 
 function refusal(problem: string): GatewayError {
-  return new GatewayError('internal_error', `The ledger fails verification, so no export is signed. ${problem}`);
+  return new GatewayError('ledger_invalid', `The ledger fails verification, so no export is signed. ${problem}`);
 }

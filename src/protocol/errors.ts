@@ -71,6 +71,7 @@ export const ERRORS = {
   pending_already_decided:               { status: 409, rpc: -31040 },
   approval_stale:                        { status: 409, rpc: -31041 },
   nothing_to_approve:                    { status: 409, rpc: -31042 },
+  ledger_invalid:                        { status: 409, rpc: -31043 },
 
   // Questions in the middle of a call
   MCP_INPUT_REQUIRED_UNSUPPORTED:        { status: 502, rpc: -31050 },

@@ -1,0 +1,165 @@
+// The operator API, as the CLI and the console see it. Types only, so that a browser bundle can import it.
+//
+// Every route takes `Authorization: Bearer` with an operator's credential, unless it is marked open. A time in an
+// answer is RFC 3339. A time in a query is that, a date (UTC), or a span back from now such as `15m`, `2h` or `7d`.
+import type { ServerDiff, ServerReport } from '../catalog/catalog.js';
+import type { Contract, Judgement, ReviewView } from '../governance/governor.js';
+import type { Entry, Head, SignedHead } from '../ledger/ledger.js';
+import type { ErrorCode } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
+
+export type { PinChange } from '../catalog/catalog.js';
+export type { Entry, Head, ReviewView, ServerDiff, SignedHead };
+
+/** The body of every answer whose status is 400 or more, but for `/readyz`. */
+export type Failure = { error: ErrorCode; message: string; correlation_id: string };
+
+/** GET /readyz (open): 200 or 503 */
+export type Readiness = {
+  status: 'ready' | 'not_ready';
+  checks: { accepting: boolean; store: boolean; servers: boolean };
+};
+
+/** GET /admin/sign-in (open). With `oauth`, a browser sent to `admin/sign-in/start` ends at `console/#token=…` or `console/#error=…`. */
+export type SignInOptions = { oauth: boolean; issuer: string | null };
+
+/** GET /admin/whoami. `workspaces` is null for an operator over all of them. */
+export type Whoami = { operator: string; workspaces: string[] | null };
+
+/** GET /pending?status=parked|decided|all&limit=50&sort=oldest|newest. `GET /pending/{id}` gives one. */
+export type ReviewList = ReviewView[];
+
+/** The body of POST /pending/{id}/decide, which answers with the ReviewView. */
+export type ReviewDecision = { decision: 'allow' | 'deny'; note?: string };
+
+/** GET /admin/audit?AuditQuery, GET /audit/{agent}?AuditQuery and GET /audit/correlation/{id} */
+export type AuditPage = Entry[];
+
+/** GET /admin/audit/count?AuditQuery and GET /audit/{agent}/count?AuditQuery */
+export type AuditCount = { count: number };
+
+export type AuditQuery = {
+  correlation_id?: string;
+  agent?: string;
+  workspace?: string;
+  event?: string;
+  server?: string;
+  tool?: string;
+  authorized?: boolean;
+  /** `true` for whatever observe mode or an observed rule let through, or the name of one rule. */
+  would_stop?: string;
+  /** Times, both inclusive. A bare date as `until` takes in that whole day. */
+  since?: string;
+  until?: string;
+  /** Sequence numbers, both exclusive. To follow the ledger live, send the last one seen as `after`. */
+  after?: number;
+  before?: number;
+  /** On /admin/audit: `newest`, or `oldest` with `after`. */
+  order?: 'oldest' | 'newest';
+  /** 100 on /admin/audit; at most 1,000. */
+  limit?: number;
+  offset?: number;
+};
+
+/** GET /verify?head=SEQ:HASH and GET /admin/ledger/verify?head=SEQ:HASH. `head` is one kept elsewhere, and optional. */
+export type LedgerVerification = {
+  valid: boolean;
+  rows_checked: number;
+  entries_checked: number;
+  first_invalid_seq: number | null;
+  problem?: string;
+  /** The last good row. */
+  head: Head;
+  /** Checks signed heads and exports. */
+  public_key: string;
+  commitment?: { contract: 'clavenar.verified-chain/v1'; head_hash: string; length: number; tail_chain_version: 1 };
+};
+
+/** GET /admin/ledger/head */
+export type LedgerHead = SignedHead;
+
+/** The query of GET /admin/ledger/export, which streams JSON Lines to an operator over all workspaces, or fails with `ledger_invalid`. */
+export type ExportQuery = { since?: string; until?: string };
+
+/** GET /admin/servers gives an array; GET /admin/servers/{id} and POST /admin/servers/{id}/sync give one. */
+export type Server = ServerReport & {
+  workspaces: string[];
+  /** Whether this operator is over every workspace that uses it. */
+  mayApprove: boolean;
+  /** Null unless it is on the old SSE transport. Zero or less once the date has passed. */
+  daysToSunset: number | null;
+};
+
+/** The body of POST /admin/servers/{id}/approve, which answers with the Server. `digest` is from GET /admin/servers/{id}/diff, a ServerDiff. */
+export type ServerApproval = { digest: string };
+
+/** The body of POST /admin/policy/test. `agent` is any name; one that is not configured is put in `workspace` and `groups`. */
+export type PolicyQuestion = {
+  tool: string;
+  arguments?: JsonObject;
+  agent?: string;
+  workspace?: string;
+  groups?: string[];
+  revision?: string;
+};
+
+/** The answer of POST /admin/policy/test. `server` is null if no server lists the tool. */
+export type PolicyAnswer = Judgement & {
+  tool: string;
+  server: string | null;
+  agent: string;
+  workspace: string;
+  mode: 'enforce' | 'observe';
+};
+
+/** GET /admin/traffic?span=minute|hour&since=&workspace=. By default `minute` covers an hour, and `hour` a week. */
+export type Traffic = {
+  span: 'minute' | 'hour';
+  since: string;
+  until: string;
+  /** Tool calls, oldest first. A span without calls has no point. */
+  points: (RevisionPair & { at: string })[];
+};
+
+/** Each is a revision, or `none`: the client named none, or no server was reached. */
+export type RevisionPair = { clientRevision: string; upstreamRevision: string; calls: number };
+
+/** GET /admin/migration?since=7d&workspace= */
+export type Migration = {
+  generatedAt: string;
+  /** A client is `active` in a way if it was seen so since then. Only what is active would break. */
+  since: string;
+  sunset: { date: string; daysLeft: number };
+  clients: MigrationClient[];
+  servers: MigrationServer[];
+  /** Tool calls since `since`. */
+  matrix: RevisionPair[];
+  wouldBreak: {
+    selectionRequired: ClientName[];
+    /** One for each value that `minRevision` could take, oldest first. */
+    minRevision: { revision: string; clients: ClientName[] }[];
+  };
+  /** What to do next, most urgent first. Never empty. */
+  next: string[];
+};
+
+export type ClientName = { workspace: string; agent: string; client: string };
+export type ClientKind = Contract | 'control';
+
+export type MigrationClient = ClientName & {
+  /** The weakest way in which it still calls tools: unselected, then server_execution, then decision. `control` if it calls none. */
+  kind: ClientKind;
+  /** Newest first, and `none` last. */
+  revisions: { revision: string; calls: number; requests: number; lastSeen: string; active: boolean }[];
+  /** Tool calls, which `requests` includes. */
+  calls: number;
+  requests: number;
+  lastSeen: string;
+  active: boolean;
+  deprecatedFeatures: string[];
+  refusedExtensions: string[];
+};
+
+export type MigrationServer = Pick<Server, 'id' | 'transport' | 'health' | 'state' | 'daysToSunset'> & {
+  revision: string | null;
+};
