@@ -86,7 +86,7 @@ export class Router {
   }
 
   revisionOf(server: string): Revision | undefined {
-    return this.upstreams.get(server)?.status().revision;
+    return this.upstreams.get(server)?.revision;
   }
 
   /** Ends the connections of an agent, or of one of its sessions, on this replica. */

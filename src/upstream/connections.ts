@@ -69,12 +69,14 @@ export class Connections {
     throw this.#unsteady();
   }
 
-  /** The gateway's own connection, for a reader that checks what it finds. */
+  /** The gateway's own connection. With `fresh`, its handshake is repeated. */
   async own(agent: string | undefined, fresh = false): Promise<Connection> {
     const { pool, server } = this.parts;
     const seat = ownSeat(this.host.settings, agent);
     const old = pool.find(server, seat);
     const open = old?.connection;
+    // Its reader checks a first or fresh connection. One that was merely started again is checked by its first call.
+    const readInFull = fresh || this.dialer.known === undefined;
     if (fresh) this.dialer.forget();
     if (open instanceof ModernConnection && (!fresh || open.hasTasks)) {
       await open.rediscover().catch((error) => {
@@ -85,7 +87,7 @@ export class Connections {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
       const slot = this.#slot(seat, fresh);
       const connection = await slot.opening;
-      if (slot !== old && !slot.checking) slot.checked = true;
+      if (readInFull && !slot.checking) slot.checked = true;
       if (!connection.retired) return connection;
     }
     throw this.#unsteady();

@@ -6,6 +6,7 @@ import { MODERN, type Revision } from '../protocol/revisions.js';
 import type { Seat } from './adapters/connection.js';
 import { Channel } from './channel.js';
 import { asUnsent, codeOf, failure, unreachable } from './failures.js';
+import { launchOf } from './launchers.js';
 import { type Greeting, Negotiation } from './negotiation.js';
 import { originOf } from './origin.js';
 import { HttpClient, type Login } from './transports/http-client.js';
@@ -67,6 +68,7 @@ export class Dialer {
     const legacyOver = known && known.revision !== MODERN && Date.now() < this.#knownUntil ? known.kind : undefined;
     return this.#negotiate(seat, async (negotiation) => {
       const greeting = await negotiation.greet(legacyOver);
+      await this.#checkFetched(greeting);
       const { revision } = greeting.description;
       const { kind } = greeting.channel.transport;
       this.known = { revision, kind };
@@ -100,6 +102,22 @@ export class Dialer {
   async close(): Promise<void> {
     this.#closed = true;
     await Promise.all([...this.#greeting].map((channel) => channel.close()));
+  }
+
+  async dropSockets(): Promise<void> {
+    await this.#client?.pool.destroy();
+  }
+
+  /** A launcher may fetch a package or an image as it starts, so only now is it certain what runs. */
+  async #checkFetched({ channel }: Greeting): Promise<void> {
+    const { transport } = this.settings;
+    if (transport.type !== 'stdio' || !launchOf(transport)) return;
+    try {
+      await this.parts.checkOrigin(await originOf(transport));
+    } catch (error) {
+      await channel.close();
+      throw error;
+    }
   }
 
   async #negotiate<T>(seat: Seat, run: (negotiation: Negotiation) => Promise<T>): Promise<T> {

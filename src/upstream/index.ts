@@ -57,6 +57,7 @@ export function createUpstreams(parts: {
     async close() {
       closed = true;
       await Promise.all([...[...servers.values()].map((server) => server.stop()), pool.close()]);
+      await Promise.all([...servers.values()].map((server) => server.dropSockets()));
     },
   };
 }

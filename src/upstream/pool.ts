@@ -80,7 +80,10 @@ export class Pool {
     const most = this.limits()[limit];
     if (slots.length < most) return;
     const [oldest] = slots.filter(canStop).sort((one, other) => usedAt(one) - usedAt(other));
-    if (oldest) return this.retire(oldest);
+    if (oldest) {
+      this.retire(oldest);
+      return;
+    }
     const message = `Server "${server}" needs a connection, but all of limits.${limit} (${most}) are in use. Try again.`;
     throw new GatewayError('overloaded', message, { data: { server }, headers: { 'retry-after': '1' }, unsent: true });
   }

@@ -4,7 +4,7 @@ import type { Limits, LiveSettings, ServerSettings } from '../config/settings.js
 import { digestOfText } from '../protocol/digest.js';
 import type { JsonObject } from '../protocol/json.js';
 import { type LogLevel, type Notification, reachesLevel } from '../protocol/messages.js';
-import { MODERN } from '../protocol/revisions.js';
+import { MODERN, type Revision } from '../protocol/revisions.js';
 import type { Logger } from '../telemetry/telemetry.js';
 import type { Round } from './adapters/call.js';
 import type { Connection, Host } from './adapters/connection.js';
@@ -53,6 +53,10 @@ export class Server implements Upstream, Host {
     private readonly parts: ServerParts,
   ) {
     this.#connections = this.#connect();
+  }
+
+  get revision(): Revision | undefined {
+    return this.#connections.dialer.known?.revision;
   }
 
   send(request: UpstreamRequest, exchange: Exchange): Promise<Reply> {
@@ -128,7 +132,7 @@ export class Server implements Upstream, Host {
     const { type } = this.settings.transport;
     return {
       transport: dialer.known?.kind ?? (type === 'detect' ? 'unknown' : type),
-      revision: dialer.known?.revision,
+      revision: this.revision,
       health: health.state,
       problem: health.problem?.message,
       connections: this.parts.pool.slots(this.settings.id).filter((slot) => slot.connection).length,
@@ -152,6 +156,11 @@ export class Server implements Upstream, Host {
     return this.#connections.stop();
   }
 
+  /** After its connections have closed. */
+  dropSockets(): Promise<void> {
+    return this.#connections.dialer.dropSockets();
+  }
+
   limits(): Limits {
     return this.parts.settings.current.limits;
   }
@@ -165,7 +174,7 @@ export class Server implements Upstream, Host {
   }
 
   listChanged(connection: Connection, kind: ListKind): void {
-    this.parts.hooks().listChanged(this.settings.id, kind, this.#linkTo(connection));
+    if (!connection.retired) this.parts.hooks().listChanged(this.settings.id, kind, this.#linkTo(connection));
   }
 
   aside(connection: Connection, notification: Notification): void {

@@ -58,6 +58,8 @@ export type Topic =
 
 export interface Upstream {
   readonly settings: ServerSettings;
+  /** What the last handshake found. Cheap enough for every call, which `status` is not. */
+  readonly revision: Revision | undefined;
   /** Sends one round. A failure is a GatewayError, marked `unsent` only if the request provably did not run. */
   send(request: UpstreamRequest, exchange: Exchange): Promise<Reply>;
   /** Gives up a round that will get no answers. */

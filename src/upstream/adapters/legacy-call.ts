@@ -95,7 +95,10 @@ export class LegacyCall extends Call implements Parked {
     this.#gathering = undefined;
     if (!round || this.questions.size === 0) return;
     const requestState = this.desk.parking.park(this, connection.channel.server, this.request.peer.agent);
-    if (typeof requestState !== 'string') return this.abort('Too many calls wait for answers.', requestState);
+    if (typeof requestState !== 'string') {
+      this.abort('Too many calls wait for answers.', requestState);
+      return;
+    }
     this.round = undefined;
     this.#parked = true;
     this.#timeLeft = this.dueAt - Date.now();

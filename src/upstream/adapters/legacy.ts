@@ -34,9 +34,15 @@ export class LegacyConnection extends Connection implements Desk {
   send(round: Round): void {
     const { requestState, logLevel } = round.request;
     if (requestState !== undefined) {
-      if (!requestState.startsWith(STATE.visit)) return round.reject(unknownState(this.channel.server));
+      if (!requestState.startsWith(STATE.visit)) {
+        round.reject(unknownState(this.channel.server));
+        return;
+      }
       const outcome = afterVisits(round.request);
-      if (outcome) return round.resolve(this.replyOf(outcome));
+      if (outcome) {
+        round.resolve(this.replyOf(outcome));
+        return;
+      }
     }
     const settingLevel = logLevel && this.wantLogs(logLevel);
     if (settingLevel) void settingLevel.then(() => this.#start(round));
@@ -90,7 +96,10 @@ export class LegacyConnection extends Connection implements Desk {
 
   protected override asked(message: ServerRequest, carrier: Pending | undefined): void {
     const { id, method, params } = message;
-    if (!QUESTIONS.includes(method)) return super.asked(message, carrier);
+    if (!QUESTIONS.includes(method)) {
+      super.asked(message, carrier);
+      return;
+    }
     if (this.seat.inspecting) {
       if (method === 'roots/list') void this.channel.respond(id, { result: { roots: [] } });
       else this.#refuse(id, 'This connection only reads lists. No user is behind it.');
@@ -119,7 +128,10 @@ export class LegacyConnection extends Connection implements Desk {
 
   #start(round: Round): void {
     const { request, exchange } = round;
-    if (exchange.cancellation.reason !== undefined) return round.reject(cancelled(exchange.cancellation.reason, true));
+    if (exchange.cancellation.reason !== undefined) {
+      round.reject(cancelled(exchange.cancellation.reason, true));
+      return;
+    }
     const call = new LegacyCall(this, round, this);
     const params = request.wantsProgress
       ? { ...request.params, _meta: { ...asObject(request.params._meta), progressToken: call.id } }

@@ -60,10 +60,16 @@ export class ModernConnection extends Connection {
   send(round: Round): void {
     const { request } = round;
     const { requestState = STATE.modern, inputResponses, inputErrors } = request;
-    if (!requestState.startsWith(STATE.modern)) return round.reject(unknownState(this.channel.server));
+    if (!requestState.startsWith(STATE.modern)) {
+      round.reject(unknownState(this.channel.server));
+      return;
+    }
     // The modern wire has no way to answer a question with an error.
     const error = inputErrors && Object.values(inputErrors)[0];
-    if (error) return round.resolve(this.replyOf({ kind: 'error', error }));
+    if (error) {
+      round.resolve(this.replyOf({ kind: 'error', error }));
+      return;
+    }
 
     const call = new Call(this, round);
     const _meta = modernMeta(request.peer.capabilities, request.params._meta);
@@ -119,7 +125,10 @@ export class ModernConnection extends Connection {
 
   protected told({ method, params }: Required<Notification>, carrier: Pending | undefined): void {
     const listen = this.#listens.get(carrier?.id ?? ownId(asObject(params._meta)[META.subscriptionId]));
-    if (method === 'notifications/subscriptions/acknowledged') return listen?.acknowledged();
+    if (method === 'notifications/subscriptions/acknowledged') {
+      listen?.acknowledged();
+      return;
+    }
     if (!listen?.subject) return;
     if (method === 'notifications/tasks') this.#track(params);
     this.subscriptions.publish(listen.subject, { method, params: withoutMeta(params, META.subscriptionId) });

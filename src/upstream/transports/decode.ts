@@ -1,6 +1,6 @@
 // From a line, an event or a body to the messages in it.
 import { asObject, type Json, NestingError, parseJson } from '../../protocol/json.js';
-import { readMessage } from '../../protocol/messages.js';
+import { type Message, readMessage } from '../../protocol/messages.js';
 import { malformed, tooLarge } from '../failures.js';
 import type { Receiver, Surroundings } from './transport.js';
 
@@ -35,10 +35,19 @@ export function deliver(text: string, to: Receiver, around: Surroundings, carrie
   let delivered: boolean | Promise<void> = false;
   for (const item of Array.isArray(value) ? value : [value]) {
     const message = readMessage(item);
-    if (message.kind !== 'invalid') delivered = to.message(message, carrier) ?? true;
+    if (message.kind !== 'invalid') delivered = handOver(message, to, around, carrier) ?? true;
     else if (typeof message.id === 'number' && asObject(item).jsonrpc && !asObject(item).method) {
       to.failed(message.id, malformed(around.server, 'an answer with neither a result object nor a valid error'));
     }
   }
   return delivered;
+}
+
+/** This runs in a stream's own callback, where an exception would end the gateway. */
+function handOver(message: Message, to: Receiver, around: Surroundings, carrier?: number): void | Promise<void> {
+  try {
+    return to.message(message, carrier);
+  } catch (err) {
+    around.log.error({ server: around.server, err }, "Failed to handle a server's message.");
+  }
 }

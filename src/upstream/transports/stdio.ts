@@ -45,7 +45,11 @@ export class Stdio implements Transport, LineReader {
     child.stdout.on('close', () => void this.close());
     child.on('close', ended).on('exit', () => {
       receiver.lost();
-      setTimeout(ended, LAST_OUTPUT_MS).unref();
+      const stopReading = (): void => {
+        child.stdout.destroy();
+        child.stderr.destroy();
+      };
+      setTimeout(stopReading, LAST_OUTPUT_MS).unref();
     });
   }
 

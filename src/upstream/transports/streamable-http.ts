@@ -87,13 +87,20 @@ export class StreamableHttp implements Transport {
   #posted(id: number, stream: Stream, response: HttpResponse, error?: GatewayError): void {
     const { server } = this.endpoint;
     stream.response = undefined;
-    if (response.streaming) return this.#streamEnded(id, stream, error);
-    if (error) return this.receiver.failed(id, error);
+    if (response.streaming) {
+      this.#streamEnded(id, stream, error);
+      return;
+    }
+    if (error) {
+      this.receiver.failed(id, error);
+      return;
+    }
     if (response.ok) {
       void deliver(response.text(), this.receiver, this.endpoint, id);
       // A server may accept a request here and answer it on its standalone stream.
       if (!this.#requests.has(id) || (response.status === 202 && this.#standalone.response)) return;
-      return this.receiver.failed(id, malformed(server, `HTTP ${response.status} with no answer in it`));
+      this.receiver.failed(id, malformed(server, `HTTP ${response.status} with no answer in it`));
+      return;
     }
     const sent = { id, revision: this.revision, session: this.#session };
     const refusal = readRefusal(server, sent, response.status, response.text());
@@ -106,9 +113,13 @@ export class StreamableHttp implements Transport {
     clearTimeout(stream.timer);
     stream.response = undefined;
     if (!this.#requests.has(id)) return;
-    if (error?.code === 'result_too_large') return this.receiver.failed(id, error);
+    if (error?.code === 'result_too_large') {
+      this.receiver.failed(id, error);
+      return;
+    }
     if (!stream.lastEventId || this.revision === MODERN || stream.failures >= RESUME_ATTEMPTS) {
-      return this.receiver.failed(id, cutOff(this.endpoint.server, 'its stream ended'));
+      this.receiver.failed(id, cutOff(this.endpoint.server, 'its stream ended'));
+      return;
     }
     const ended = (response: HttpResponse, cause?: GatewayError): void => {
       if (response.streaming) stream.failures = 0;
@@ -130,7 +141,10 @@ export class StreamableHttp implements Transport {
       stream.response = undefined;
       opened?.();
       if (opened && (isFinal(response) || response.status === 501)) return;
-      if (isFinal(response) || error instanceof Refusal) return this.receiver.lost();
+      if (isFinal(response) || error instanceof Refusal) {
+        this.receiver.lost();
+        return;
+      }
       stream.failures = Date.now() - since > STEADY_MS ? 0 : stream.failures + 1;
       stream.timer = setTimeout(() => this.#listen(), pauseOf(stream)).unref();
     };

@@ -1,0 +1,101 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { createInterface } from 'node:readline';
+import { pino } from 'pino';
+import { onTestFinished } from 'vitest';
+import { startFaulty } from '../../fixtures/faulty/http.js';
+import { FIXTURE, startFixture } from '../../fixtures/servers/start.js';
+import { createLiveSettings, resolveSettings } from '../../src/config/index.js';
+import { Cancellation } from '../../src/protocol/call.js';
+import { createUpstreams } from '../../src/upstream/index.js';
+
+export const EVERYTHING = resolve('node_modules/@modelcontextprotocol/server-everything/dist/index.js');
+export const ASKING = { elicitation: { form: {}, url: {} } };
+
+export const peer = (agent = 'ann', more = {}) => ({ agent, workspace: 'default', capabilities: ASKING, ...more });
+export const node = (...args) => ({ command: process.execPath, args });
+export const faultyStdio = (...flags) => node(resolve('fixtures/faulty/stdio.js'), ...flags);
+
+export async function faultyHttp(options = {}) {
+  const faulty = await startFaulty(options);
+  onTestFinished(faulty.stop);
+  return faulty;
+}
+
+export async function fixture(era, transport) {
+  if (transport === 'stdio') return node(FIXTURE, '--era', era);
+  const { url, stop } = await startFixture('--era', era, '--transport', transport);
+  onTestFinished(stop);
+  return { url };
+}
+
+export async function everything(transport, port = 0) {
+  const args = ['--import', resolve('fixtures/faulty/loopback.js'), EVERYTHING, transport];
+  const child = spawn(process.execPath, args, { env: { PORT: String(port) }, stdio: ['ignore', 'pipe', 'ignore'] });
+  const exited = once(child, 'exit');
+  const stop = async () => void (child.kill('SIGKILL') && (await exited));
+  onTestFinished(stop);
+  for await (const line of createInterface(child.stdout)) {
+    const found = /^loopback port (\d+)/.exec(line)?.[1];
+    if (found) return { url: `http://127.0.0.1:${found}/${transport === 'sse' ? 'sse' : 'mcp'}`, port: +found, stop };
+  }
+  throw new Error('server-everything ended before it listened.');
+}
+
+export function scratch(name = '') {
+  const folder = mkdtempSync(join(tmpdir(), 'isthmus-upstream-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return join(folder, name);
+}
+
+/** A process that has ended but was not yet reaped counts as ended. */
+export function isRunning(pid) {
+  try {
+    process.kill(pid, 0);
+    return process.platform !== 'linux' || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  } catch {
+    return false;
+  }
+}
+
+/** Upstreams with one server, `s`, and a record of all that they tell the layers above. */
+export function connect(server, { hooks = {}, credentials = {}, limits = {}, ...rest } = {}) {
+  const settingsFor = (mcpServers) => {
+    const resolved = resolveSettings({ mcpServers, ...rest }, { env: {} });
+    return { ...resolved, limits: { ...resolved.limits, ...limits } };
+  };
+  const settings = createLiveSettings(settingsFor({ s: server }));
+  const heard = { events: [], origins: [], checked: [], changes: [], disturbed: 0 };
+  const log = pino({ level: 'silent' });
+  const upstreams = createUpstreams({ settings, log, credentials, record: (event) => heard.events.push(event) });
+  upstreams.attach({
+    checkOrigin: async (_, origin) => void heard.origins.push(origin),
+    checkConnection: async (_, link) => void heard.checked.push(link),
+    listChanged: (_, kind, link) => heard.changes.push({ kind, inspecting: link.inspecting }),
+    disturbed: () => heard.disturbed++,
+    ...hooks,
+  });
+  onTestFinished(() => upstreams.close());
+  const upstream = upstreams.get('s');
+
+  const send = (method, params, { cancellation = new Cancellation(), notify = () => {}, ...request } = {}) =>
+    upstream.send({ peer: peer(), method, params, ...request }, { cancellation, notify });
+  const call = (name, args = {}, options = {}) => send('tools/call', { name, arguments: args }, options);
+  /** The structured content of a call that must complete, or else its whole result. */
+  const result = async (...what) => {
+    const { outcome } = await call(...what);
+    if (outcome.kind !== 'complete') throw new Error(`Not complete: ${JSON.stringify(outcome)}`);
+    return outcome.result.structuredContent ?? outcome.result;
+  };
+  const reconfigure = (mcpServers) => settings.replace(settingsFor(mcpServers));
+  return { upstreams, upstream, heard, send, call, result, reconfigure };
+}
+
+/** The options of a retry that gives every question of `reply` the same answer. */
+export function answering({ outcome }, answer = { action: 'accept', content: { answer: 'yes' } }) {
+  const inputResponses = Object.fromEntries(Object.keys(outcome.inputRequests).map((key) => [key, answer]));
+  return { requestState: outcome.requestState, inputResponses };
+}

@@ -1,0 +1,68 @@
+import { hash } from 'node:crypto';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { expect, test } from 'vitest';
+import { unversionedPackage } from '../../src/upstream/index.js';
+import { originOf } from '../../src/upstream/origin.js';
+import { connect, scratch } from './harness.js';
+
+function transport(line, more = {}) {
+  const [command, ...args] = line.split(' ');
+  return { type: 'stdio', command, args, env: {}, ...more };
+}
+const valuesOf = async (...what) => (await originOf(transport(...what))).values;
+
+test.each([
+  ['npx -y @scope/server /srv', '@scope/server'],
+  ['npx server@latest', 'server'],
+  ['npx server@^1.2.3', 'server'],
+  ['npx --registry https://r.example server@1', 'server'],
+  ['cmd /c npx.cmd -y server', 'server'],
+  ['pnpm dlx server', 'server'],
+  ['uvx --python 3.12 server[cli]', 'server'],
+  ['uvx --from server>=1 run-it', 'server'],
+  ['npx -y @scope/server@1.2.3-rc.1', undefined],
+  ['npx --package=server@1.2.3 run-it', undefined],
+  ['uvx server==0.6', undefined],
+  ['npx ./local', undefined],
+  ['node server.js', undefined],
+])('the unversioned package of `%s` is %s', (line, name) => {
+  expect(unversionedPackage(transport(line))).toBe(name);
+});
+
+test('a package or an image is named, and its launcher is not', async () => {
+  expect(await valuesOf('npx -y @scope/server@1.2.3')).toEqual({ package: '@scope/server@1.2.3' });
+  expect(await valuesOf('uvx server@0.6.2')).toEqual({ package: 'server@0.6.2' });
+  expect(await valuesOf('uvx server')).toEqual({});
+  const digest = `sha256:${'a'.repeat(64)}`;
+  expect(await valuesOf(`docker run -i --rm -e KEY -v a:b img@${digest} stdio`)).toEqual({ image: digest });
+
+  const podman = scratch('podman');
+  writeFileSync(podman, `#!/bin/sh\n[ "$5" = known:1 ] && echo ${'a'.repeat(64)}`, { mode: 0o755 });
+  expect(await valuesOf(`${podman} run -it --name x known:1`)).toEqual({ image: digest });
+  expect(await valuesOf(`${podman} run absent`)).toEqual({});
+});
+
+test('a version that npx fetches as it starts is checked before the first call', async () => {
+  const cwd = scratch();
+  const cached = join(cwd, '_npx', hash('sha512', 'server').slice(0, 16), 'node_modules/server');
+  mkdirSync(cached, { recursive: true });
+  const fetchAndRun = `echo '{"version":"2.0.0"}' > ${cached}/package.json; exec "${process.execPath}" "${resolve('fixtures/faulty/stdio.js')}"`;
+  writeFileSync(join(cwd, 'npx'), `#!/bin/sh\n${fetchAndRun}`, { mode: 0o755 });
+  const server = { command: join(cwd, 'npx'), args: ['-y', 'server'], cwd, env: { npm_config_cache: cwd } };
+  const { upstream, heard } = connect({ ...server, revision: '2025-11-25' });
+  await upstream.inspect({});
+  expect(heard.origins.map(({ values }) => values)).toEqual([{}, { package: 'server@2.0.0' }]);
+});
+
+test("an interpreter's script is pinned beside it, and its data is not", async () => {
+  const cwd = scratch();
+  const write = (name, text) => writeFileSync(join(cwd, name), text);
+  for (const name of ['preload.js', 'server.js', 'data.json']) write(name, name);
+  const line = `${process.execPath} --import ./preload.js server.js data.json`;
+  const program = `sha256:${hash('sha256', readFileSync(process.execPath))}`;
+  expect(await valuesOf(line, { cwd })).toEqual({ program, script: `sha256:${hash('sha256', 'server.js')}` });
+  write('server.js', 'changed');
+  expect(await valuesOf(line, { cwd })).toEqual({ program, script: `sha256:${hash('sha256', 'changed')}` });
+  expect(Object.keys(await valuesOf('cat data.json', { cwd }))).toEqual(['program']);
+});
