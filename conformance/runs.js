@@ -11,13 +11,17 @@ const isTasks = (scenario) => scenario.startsWith('tasks-');
 const isOAuth = (scenario) => scenario.startsWith('auth/');
 
 const skippedBySuite = { 'tasks-status-notifications': 'The suite skips this scenario for every server.' };
+const answeredAsJson = {
+  'server-sse-polling':
+    "The gateway resumes the server's stream itself and answers with JSON, which leaves nothing to check.",
+};
 
 export const runs = [
   { name: 'direct-legacy', revision: LEGACY, era: 'legacy', direct: true },
   { name: 'direct-modern', revision: MODERN, era: 'modern', direct: true, baseline: skippedBySuite },
 
-  { name: 'legacy-to-legacy', revision: LEGACY, era: 'legacy' },
-  { name: 'legacy-to-modern', revision: LEGACY, era: 'modern' },
+  { name: 'legacy-to-legacy', revision: LEGACY, era: 'legacy', baseline: answeredAsJson },
+  { name: 'legacy-to-modern', revision: LEGACY, era: 'modern', baseline: answeredAsJson },
   { name: 'modern-to-modern', revision: MODERN, era: 'modern', include: (scenario) => !isTasks(scenario) },
   {
     name: 'modern-to-legacy',
