@@ -39,7 +39,7 @@ export async function assemble(
   };
 
   try {
-    const telemetry = keep(await createTelemetry(settings, { log: options.log }));
+    const telemetry = keep(await createTelemetry(settings, options));
     const { log } = telemetry;
     const store = keep(await openStore(settings.current, log));
     const ledger = keep(await openLedger(store, log));

@@ -2,8 +2,15 @@
 import type { FastifyInstance } from 'fastify';
 import type { Parts } from '../gateway/parts.js';
 import { registerAudit } from './audit.js';
+import { registerConsole } from './console.js';
+import { registerMigration } from './migration/index.js';
+import { registerPending } from './pending.js';
+import { registerPolicy } from './policy.js';
 import { registerProbes } from './probes.js';
 import { applyConventions } from './routes.js';
+import { registerServers } from './servers.js';
+import { registerSignIn } from './sign-in.js';
+import { registerSlack } from './slack.js';
 
 export interface Site {
   /** `publicUrl`, or else where the gateway listens. */
@@ -15,6 +22,13 @@ export function registerOperatorRoutes(app: FastifyInstance, parts: Parts, site:
   void app.register(async (scope) => {
     applyConventions(scope, parts);
     registerProbes(scope, parts, site.isDraining);
+    registerPending(scope, parts);
     registerAudit(scope, parts);
+    registerServers(scope, parts);
+    registerPolicy(scope, parts);
+    registerMigration(scope, parts);
+    registerSignIn(scope, parts, site.baseUrl);
+    registerSlack(scope, parts);
+    registerConsole(scope);
   });
 }

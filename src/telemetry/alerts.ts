@@ -1,19 +1,17 @@
 import { createHmac } from 'node:crypto';
-import { isIPv6 } from 'node:net';
 import { callbackUrlProblem } from '../config/addresses.js';
-import type { LiveSettings, Settings } from '../config/settings.js';
+import type { LiveSettings } from '../config/settings.js';
 import type { Courier } from './courier.js';
-import { slackQuarantine, slackReview, teamsQuarantine, teamsReview } from './notices.js';
+import { slackAnswer, slackQuarantine, slackReview, teamsQuarantine, teamsReview } from './notices.js';
 import type { Alerts, Logger } from './telemetry.js';
 
 const MAX_URL_LENGTH = 2048;
 
-export function createAlerts(settings: LiveSettings, courier: Courier, log: Logger): Alerts {
+export function createAlerts(settings: LiveSettings, courier: Courier, log: Logger, baseUrl: () => string): Alerts {
   function announce(forSlack: () => object, forTeams: (consoleUrl: string) => object): void {
     const { slackWebhookUrl, teamsWebhookUrl } = settings.current.alerts;
     if (slackWebhookUrl) courier.post('Slack', slackWebhookUrl, JSON.stringify(forSlack()));
-    if (teamsWebhookUrl)
-      courier.post('Teams', teamsWebhookUrl, JSON.stringify(forTeams(consoleUrlOf(settings.current))));
+    if (teamsWebhookUrl) courier.post('Teams', teamsWebhookUrl, JSON.stringify(forTeams(`${baseUrl()}/console/`)));
   }
 
   return {
@@ -28,6 +26,13 @@ export function createAlerts(settings: LiveSettings, courier: Courier, log: Logg
         () => slackQuarantine(notice),
         (consoleUrl) => teamsQuarantine(notice, consoleUrl),
       );
+    },
+    answerSlack(url, answer) {
+      const { slackWebhookUrl } = settings.current.alerts;
+      // Slack gives both URLs on one host, so no other needs to be trusted.
+      if (url && slackWebhookUrl && URL.canParse(url) && new URL(url).origin === new URL(slackWebhookUrl).origin) {
+        courier.post('Slack', url, JSON.stringify(slackAnswer(answer)));
+      }
     },
     callbackProblem: (url) => callbackProblem(url, settings.current.callbacks.allow),
     callback(url, decision) {
@@ -65,9 +70,4 @@ function callbackProblem(text: string, allow: string[]): string | undefined {
 
 function covers(entry: URL, url: URL): boolean {
   return entry.origin === url.origin && `${url.pathname}/`.startsWith(entry.pathname.replace(/\/?$/, '/'));
-}
-
-function consoleUrlOf({ publicUrl, tls, host, port }: Settings): string {
-  const name = host === '0.0.0.0' || host === '::' ? 'localhost' : host;
-  return `${publicUrl ?? `${tls ? 'https' : 'http'}://${isIPv6(name) ? `[${name}]` : name}:${port}`}/console/`;
 }

@@ -7,7 +7,10 @@ import type { Logger, Telemetry } from './telemetry.js';
 
 export { createLogger };
 
-export async function createTelemetry(settings: LiveSettings, options: { log?: Logger } = {}): Promise<Telemetry> {
+export async function createTelemetry(
+  settings: LiveSettings,
+  options: { log?: Logger; baseUrl?(): string } = {},
+): Promise<Telemetry> {
   const log = options.log ?? createLogger(settings.current.logLevel);
   settings.onChange((next, previous) => {
     if (next.logLevel !== previous.logLevel) log.level = next.logLevel;
@@ -18,7 +21,7 @@ export async function createTelemetry(settings: LiveSettings, options: { log?: L
     log,
     tracer: tracing?.tracer,
     metrics: createMetrics(log),
-    alerts: createAlerts(settings, courier, log),
+    alerts: createAlerts(settings, courier, log, options.baseUrl ?? (() => settings.current.publicUrl ?? '')),
     async close() {
       await Promise.all([courier.close(), tracing?.close()]);
     },

@@ -41,6 +41,17 @@ export function slackReview({ correlationId, tool, agent, reasons }: Review, wit
   return { text, ...NO_PREVIEWS, blocks: [...sections, { type: 'actions', elements }] };
 }
 
+/** A ruling replaces the alert and its buttons. A refusal is shown only to whoever pressed. */
+export function slackAnswer(answer: Parameters<Alerts['answerSlack']>[1]): object {
+  if ('refusal' in answer) {
+    return { response_type: 'ephemeral', replace_original: false, text: forSlack(answer.refusal), ...NO_PREVIEWS };
+  }
+  const { correlationId, tool, agent, operator, decision } = answer;
+  const ruling = decision === 'allow' ? ':white_check_mark: Approved' : ':no_entry: Denied';
+  const text = `${ruling} by ${code(operator)}: ${code(tool)} for ${code(agent)} (${code(correlationId)})`;
+  return { replace_original: true, text, ...NO_PREVIEWS };
+}
+
 export function slackQuarantine({ server, events, summary }: Quarantine): object {
   const lines = [
     ':no_entry: Isthmus found a change in a pinned server',

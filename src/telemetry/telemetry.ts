@@ -54,6 +54,13 @@ export interface Span {
 
 /** Each returns at once; delivery happens in the background, and its failure is only logged. */
 export interface Alerts {
+  /** Tells Slack, at the `response_url` of a button press, what came of it. */
+  answerSlack(
+    url: string | undefined,
+    answer:
+      | { correlationId: string; tool: string; agent: string; operator: string; decision: 'allow' | 'deny' }
+      | { refusal: string },
+  ): void;
   review(review: { correlationId: string; tool: string; agent: string; reasons: string[] }): void;
   quarantine(notice: { server: string; events: string[]; summary: string[] }): void;
   /** Why this `X-Clavenar-Callback-URL` is not acceptable, or undefined if it is. */

@@ -1,0 +1,82 @@
+// What an operator should do next, most urgent first.
+import type { AgentTerms } from '../../config/settings.js';
+import { printable } from '../../protocol/printable.js';
+import { MODERN } from '../../protocol/revisions.js';
+import type { ClientName, Migration, MigrationServer } from '../api.js';
+
+const MAX_NAMED = 5;
+
+/** `terms` are those of each workspace in the report. */
+export function adviceOn(report: Omit<Migration, 'next'>, terms: AgentTerms[]): string[] {
+  const steps = [...serverSteps(report), ...clientSteps(report, terms)];
+  const oldServers = report.servers.filter(({ revision }) => revision !== null && revision < MODERN);
+  if (oldServers.length > 0) {
+    steps.push(`Upgrade these servers to ${MODERN}, and expect one approval for each: ${serverList(oldServers)}.`);
+  }
+  steps.push(...selectionSteps(report, terms));
+  return steps.length > 0 ? steps : [`Nothing is left to move: every client and server is on ${MODERN}.`];
+}
+
+function* serverSteps({ servers, sunset }: Omit<Migration, 'next'>): Generator<string> {
+  const held = servers.filter(({ state }) => state === 'quarantined' || state === 'changed');
+  if (held.length > 0) {
+    yield `Review what changed in ${serverList(held)} with "isthmus servers diff", then approve it.`;
+  }
+  const onSse = servers.filter(({ daysToSunset }) => daysToSunset !== null);
+  if (onSse.length > 0) {
+    const ending = `${sunset.daysLeft > 0 ? 'ends' : 'ended'} on ${sunset.date}`;
+    yield `Move ${serverList(onSse)} to Streamable HTTP. The old SSE transport ${ending}.`;
+  }
+  const unreached = servers.filter(({ health, revision }) => health === 'down' || revision === null);
+  if (unreached.length > 0) {
+    yield `Check ${serverList(unreached)} with "isthmus servers sync": down, or not reached yet.`;
+  }
+}
+
+function* clientSteps({ clients, wouldBreak }: Omit<Migration, 'next'>, terms: AgentTerms[]): Generator<string> {
+  const active = clients.filter((client) => client.active);
+  if (active.length === 0) {
+    yield 'No client was seen in this period. Point your clients at /mcp, or ask for a longer period.';
+    return;
+  }
+  const silent = active.filter(
+    ({ kind, revisions }) => kind !== 'decision' && revisions.some((used) => used.active && used.revision === 'none'),
+  );
+  if (silent.length > 0) yield `Have these clients send MCP-Protocol-Version: ${clientList(silent)}.`;
+
+  const legacy = wouldBreak.minRevision.at(-1)?.clients ?? [];
+  if (legacy.length > 0) yield `Move these clients to ${MODERN}: ${clientList(legacy)}.`;
+
+  const dated = active.filter(({ deprecatedFeatures }) => deprecatedFeatures.length > 0);
+  if (dated.length > 0) {
+    const features = [...new Set(dated.flatMap(({ deprecatedFeatures }) => deprecatedFeatures))].join(', ');
+    yield `Have these clients give up what ${MODERN} deprecates (${features}): ${clientList(dated)}.`;
+  }
+  const safe = wouldBreak.minRevision.findLast(({ clients }) => clients.length === 0)?.revision;
+  if (safe && terms.some(({ minRevision = '' }) => minRevision < safe)) {
+    yield `Set "minRevision: ${safe}". No client seen in this period would break.`;
+  }
+}
+
+/** Stock clients cannot select a contract, so this is advice only where some client does. */
+function* selectionSteps({ clients, wouldBreak }: Omit<Migration, 'next'>, terms: AgentTerms[]): Generator<string> {
+  const isInUse = clients.some(({ active, kind }) => active && (kind === 'decision' || kind === 'server_execution'));
+  if (!isInUse || terms.every(({ selection }) => selection === 'required')) return;
+  const left = wouldBreak.selectionRequired;
+  yield left.length > 0
+    ? `Before you set "selection: required", have these clients select a contract: ${clientList(left)}.`
+    : 'Set "selection: required". Every tool call in this period selected a contract.';
+}
+
+function serverList(servers: MigrationServer[]): string {
+  return few(servers.map(({ id }) => id));
+}
+
+function clientList(clients: ClientName[]): string {
+  return few(clients.map(({ agent, client }) => `${client} (${agent})`));
+}
+
+function few(names: string[]): string {
+  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
+  return printable(names.slice(0, MAX_NAMED).join(', ')) + more;
+}

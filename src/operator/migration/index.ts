@@ -1,0 +1,60 @@
+// Where the fleet stands: who calls with which revision, and what is left to move.
+import type { FastifyInstance } from 'fastify';
+import { z } from 'zod';
+import type { Parts } from '../../gateway/parts.js';
+import type { Operator } from '../../governance/identity/identity.js';
+import { operatorOf, workspacesOf } from '../access.js';
+import type { Migration, MigrationServer, Traffic } from '../api.js';
+import { DAY, HOUR, read, since, text, timeText } from '../input.js';
+import { daysToSunset, describeServer, serversOf } from '../servers.js';
+import { adviceOn } from './advice.js';
+import { clientsOf, wouldBreak } from './clients.js';
+import { readClients, readMatrix, readNotes, readTraffic, type Scope } from './usage.js';
+
+const WEEK = 7 * DAY;
+const REPORT = z.strictObject({ since, workspace: text }).partial();
+const TRAFFIC = REPORT.extend({ span: z.enum(['minute', 'hour']).default('minute') });
+
+export function registerMigration(app: FastifyInstance, parts: Parts): void {
+  app.get('/admin/migration', async (request): Promise<Migration> => {
+    const operator = await operatorOf(parts, request);
+    const { since = Date.now() - WEEK, workspace } = read(REPORT, request.query);
+    return report(parts, operator, { since, workspaces: workspacesOf(operator, workspace) });
+  });
+
+  app.get('/admin/traffic', async (request): Promise<Traffic> => {
+    const operator = await operatorOf(parts, request);
+    const { span, since = Date.now() - (span === 'minute' ? HOUR : WEEK), workspace } = read(TRAFFIC, request.query);
+    const scope = { since, workspaces: workspacesOf(operator, workspace) };
+    await parts.usage.flush();
+    const points = await readTraffic(parts.store.database, span, scope);
+    return { span, since: timeText(since), until: timeText(Date.now()), points };
+  });
+}
+
+async function report(parts: Parts, operator: Operator, scope: Scope): Promise<Migration> {
+  const { database } = parts.store;
+  await parts.usage.flush();
+  const [rows, notes, matrix] = await Promise.all([
+    readClients(database, scope),
+    readNotes(database, scope),
+    readMatrix(database, scope),
+  ]);
+  const settings = parts.settings.current;
+  const servers = serversOf(settings, scope.workspaces).map((id): MigrationServer => {
+    const { transport, revision = null, health, state, daysToSunset } = describeServer(parts, id, operator);
+    return { id, transport, revision, health, state, daysToSunset };
+  });
+  const found = {
+    generatedAt: timeText(Date.now()),
+    since: timeText(scope.since),
+    sunset: { date: timeText(settings.sseSunset).slice(0, 10), daysLeft: daysToSunset(settings) },
+    clients: clientsOf(rows, notes, scope.since),
+    servers,
+    matrix,
+    wouldBreak: wouldBreak(rows, scope.since),
+  };
+  const workspaces = [...settings.workspaces.values()].filter(({ name }) => scope.workspaces?.includes(name) ?? true);
+  const terms = workspaces.map((workspace) => workspace.terms);
+  return { ...found, next: adviceOn(found, terms) };
+}

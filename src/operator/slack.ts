@@ -1,0 +1,56 @@
+// The Approve and Deny buttons of a Slack alert. Slack's signature proves the request; the settings name the operator.
+import { createHmac, timingSafeEqual } from 'node:crypto';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { z } from 'zod';
+import type { Parts } from '../gateway/parts.js';
+import { GatewayError } from '../protocol/errors.js';
+import { read } from './input.js';
+import { jsonOf } from './routes.js';
+
+const MAX_AGE_SECONDS = 300;
+const DECISIONS = { isthmus_approve: 'allow', isthmus_deny: 'deny' } as const;
+const PRESS = z.object({
+  type: z.literal('block_actions'),
+  user: z.object({ id: z.string() }),
+  actions: z.tuple([z.object({ action_id: z.enum(['isthmus_approve', 'isthmus_deny']), value: z.string() })]),
+  response_url: z.string().optional(),
+});
+
+export function registerSlack(app: FastifyInstance, parts: Parts): void {
+  const { settings, identity, governor, telemetry } = parts;
+
+  app.post('/admin/slack/actions', async (request, reply) => {
+    const body = String(request.body ?? '');
+    checkSignature(request, body, settings.current.alerts.slackSigningSecret);
+    const { user, actions, response_url: url } = read(PRESS, jsonOf(new URLSearchParams(body).get('payload'), parts));
+    const [{ action_id: action, value: id }] = actions;
+    try {
+      const operator = identity.slackOperator(user.id);
+      if (!operator) {
+        throw new GatewayError('forbidden', `You are not an operator. To be one, you need slackUserId: ${user.id}.`);
+      }
+      const review = await governor.reviews.decide(id, operator, DECISIONS[action], 'Decided in Slack.');
+      const ruling = { correlationId: id, tool: review.tool_type, agent: review.agent_id, operator: operator.id };
+      telemetry.alerts.answerSlack(url, { ...ruling, decision: DECISIONS[action] });
+    } catch (error) {
+      if (!(error instanceof GatewayError)) throw error;
+      telemetry.alerts.answerSlack(url, { refusal: error.message });
+    }
+    // Slack shows any other status as a broken app, and reads nothing from the body.
+    return reply.send();
+  });
+}
+
+function checkSignature({ headers }: FastifyRequest, body: string, secret: string | undefined): void {
+  if (secret === undefined)
+    throw new GatewayError('not_found', 'Slack buttons are off. Set alerts.slackSigningSecret.');
+  const timestamp = headers['x-slack-request-timestamp'];
+  const expected = Buffer.from(`v0=${createHmac('sha256', secret).update(`v0:${timestamp}:${body}`).digest('hex')}`);
+  const given = Buffer.from(String(headers['x-slack-signature']));
+  if (given.length !== expected.length || !timingSafeEqual(given, expected)) {
+    throw new GatewayError('unauthenticated', "This is not Slack's signature. Check alerts.slackSigningSecret.");
+  }
+  if (!(Math.abs(Date.now() / 1000 - Number(timestamp)) <= MAX_AGE_SECONDS)) {
+    throw new GatewayError('unauthenticated', "The timestamp is more than 5 minutes off. Check the gateway's clock.");
+  }
+}
