@@ -5,6 +5,7 @@ import * as tuning from '../fixtures/scans/tuning.js';
 
 const scanner = createScanner({ pii: 'redact', injection: 'flag', patterns: {} });
 const withPattern = createScanner({ pii: 'redact', injection: 'off', patterns: { nested: '(a+)+b' } });
+const withRereading = createScanner({ pii: 'redact', injection: 'off', patterns: { rereading: 'a*b|a' } });
 const result = (text) => ({ content: [{ type: 'text', text }] });
 const fill = (unit, length) => Buffer.from(unit.repeat(Math.ceil(length / unit.length))).toString();
 
@@ -80,7 +81,11 @@ const HOSTILE = [
 ]);
 
 const growth = {};
-for (const [name, unit, subject] of [...HOSTILE, ['"a" against (a+)+b', 'a', withPattern]]) {
+for (const [name, unit, subject] of [
+  ...HOSTILE,
+  ['"a" against (a+)+b', 'a', withPattern],
+  ['"a" against a*b|a', 'a', withRereading],
+]) {
   const [short, long] = [125_000, 1_000_000].map((length) => {
     const value = result(fill(unit, length));
     return cost(() => subject.output(value));

@@ -11,11 +11,8 @@ export function listOf(collection: Collection): (parts: Parts, request: Request)
   return async (parts, { caller, params }) => {
     if (params.cursor) throw new GatewayError('invalid_params', 'Lists here come in one page. Send no cursor.');
     const { items, ttlMs } = await parts.catalog.list(collection, caller.view);
-    const visible = collection === 'tools' ? items.filter((tool) => mayEverCall(parts, caller, tool)) : items;
-    return {
-      kind: 'complete',
-      result: { [collection]: visible.map((item) => item.definition), ...cacheHints(parts, ttlMs) },
-    };
+    const definitions = collection === 'tools' ? toolsFor(parts, caller, items) : items.map((item) => item.definition);
+    return { kind: 'complete', result: { [collection]: definitions, ...cacheHints(parts, ttlMs) } };
   };
 }
 
@@ -29,6 +26,11 @@ export async function discover(parts: Parts, { caller }: Pick<Request, 'caller'>
 export function cacheHints({ settings }: Parts, hint: Json | undefined): JsonObject {
   const ttlMs = typeof hint === 'number' ? Math.max(0, Math.floor(Math.min(hint, settings.current.caching.maxTtl))) : 0;
   return { ttlMs, cacheScope: 'private' };
+}
+
+function toolsFor(parts: Parts, caller: Caller, tools: readonly Listed[]): JsonObject[] {
+  const scanner = parts.governor.scanner(caller.agent.workspace.name);
+  return tools.filter((tool) => mayEverCall(parts, caller, tool)).map((tool) => scanner.describe(tool.definition));
 }
 
 function mayEverCall({ governor }: Parts, { agent }: Caller, { canonical, server, definition }: Listed): boolean {

@@ -1,9 +1,10 @@
 import type { ScanSettings } from '../../config/settings.js';
-import type { Json } from '../../protocol/json.js';
+import { isObject, type Json, type JsonObject } from '../../protocol/json.js';
 import { findInjections } from './injection.js';
-import { compilePatterns } from './patterns.js';
+import { compilePatterns, patternSearch } from './patterns.js';
 import { findPii, redact } from './pii.js';
 import type { Finding, Scanned, Scanner } from './scanner.js';
+import { allowRedaction } from './schema.js';
 import { type Visit, walkData, walkResult } from './walk.js';
 
 /** Throws if one of the operator's patterns will not compile. */
@@ -14,10 +15,11 @@ export function createScanner(settings: ScanSettings): Scanner {
     const findings: Finding[] = [];
     if (pii === 'off' && settings.injection === 'off') return { value, findings };
 
+    const findPatterns = patternSearch(patterns);
     const visit: Visit = (text) => {
       if (settings.injection !== 'off') for (const kind of findInjections(text)) tally(findings, 'injection', kind);
       if (pii === 'off') return text;
-      const spans = findPii(text, patterns);
+      const spans = findPii(text, findPatterns(text));
       for (const { kind } of spans) tally(findings, 'pii', kind);
       return pii === 'redact' && spans.length > 0 ? redact(text, spans) : text;
     };
@@ -27,7 +29,17 @@ export function createScanner(settings: ScanSettings): Scanner {
     return scanned;
   }
 
+  const described = new WeakMap<JsonObject, JsonObject>();
+  function describe(tool: JsonObject): JsonObject {
+    if (settings.pii !== 'redact' || !isObject(tool.outputSchema)) return tool;
+    const isRedacted = (value: Json): boolean => scan(value, walkData, 'redact').value !== value;
+    const loosened = described.get(tool) ?? { ...tool, outputSchema: allowRedaction(tool.outputSchema, isRedacted) };
+    described.set(tool, loosened);
+    return loosened;
+  }
+
   return {
+    describe,
     input: (value) => scan(value, walkData, settings.pii),
     output: (value) => scan(value, walkResult, settings.pii),
     prose: (value) => scan(value, walkData, 'off'),

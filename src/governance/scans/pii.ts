@@ -1,5 +1,4 @@
 import { DETECTOR_GROUPS, type Detector } from './detectors.js';
-import type { OperatorPattern } from './patterns.js';
 
 export type Span = { kind: string; start: number; end: number };
 
@@ -9,24 +8,14 @@ const ANY_HINT = new RegExp(DETECTOR_GROUPS.map(({ hint }) => hint.source).join(
 const LOOKALIKE = /\\(?:[\\nrt]|u[\dA-Fa-f]{4})|[\u00a0\u2007\u2009\u202f\u2010-\u2013\uff01-\uff5e]/g;
 const MAY_HOLD_LOOKALIKE = /[\\\u00a0\u2007-\u202f\uff01-\uff5e]/;
 
-/** Where the text holds personal data or secrets: in order, and never overlapping. */
-export function findPii(text: string, patterns: OperatorPattern[]): Span[] {
-  const spans: Span[] = [];
+/** Adds the text's personal data and secrets to `spans`. The result is in order, and never overlaps. */
+export function findPii(text: string, spans: Span[]): Span[] {
   if (text.length >= SHORTEST_MATCH) {
     const plain = MAY_HOLD_LOOKALIKE.test(text) ? text.replace(LOOKALIKE, toPlain) : text;
     if (ANY_HINT.test(plain)) {
       for (const { hint, detectors } of DETECTOR_GROUPS) {
         if (hint.test(plain)) for (const detector of detectors) detect(plain, detector, spans);
       }
-    }
-  }
-  for (const { kind, expression } of patterns) {
-    // A yes or no costs RE2 much less than a position does.
-    if (!expression.test(text)) continue;
-    // Each search is linear, but a pattern like `a*b|a` reads to the end of the run again for every match.
-    const matcher = expression.matcher(text);
-    while (matcher.find()) {
-      if (matcher.end() > matcher.start()) spans.push({ kind, start: matcher.start(), end: matcher.end() });
     }
   }
   return spans.length > 1 ? merge(spans) : spans;

@@ -1,4 +1,4 @@
-import type { Json } from '../../protocol/json.js';
+import type { Json, JsonObject } from '../../protocol/json.js';
 
 /** What a scan saw, without the text that it saw. */
 export type Finding = { scan: 'pii' | 'injection'; kind: string; count: number };
@@ -19,4 +19,6 @@ export interface Scanner {
   output<T extends Json>(value: T): Scanned<T>;
   /** The injection scan alone, on a definition or a question. */
   prose<T extends Json>(value: T): Scanned<T>;
+  /** A tool's definition, with an output schema that its results still fit once they are redacted. */
+  describe(tool: JsonObject): JsonObject;
 }

@@ -12,7 +12,7 @@ const STRUCTURAL_FIELDS = new Set(['type', 'mimeType', 'resultType', 'role', 'st
 const OPAQUE_FIELDS = new Set(['requestState', 'nextCursor', 'taskId']);
 const APP_HTML = /^text\/html\s*;\s*profile="?mcp-app\b/i;
 const NOT_BASE64 = /[^A-Za-z0-9+/=\r\n]/;
-const SMALLEST_CARD = 1e12;
+export const SMALLEST_CARD = 1e12;
 
 /** Visits every key and string. Parts with no change are shared, not copied. */
 export function walkData(value: Json, visit: Visit): Json {
