@@ -55,6 +55,8 @@ export interface Catalog {
   findResource(uri: string, view: View): Promise<Target>;
   /** `MCP_SERVER_QUARANTINED`, while the server is. */
   objection(server: string): GatewayError | undefined;
+  /** Holds the UI metadata in the read of an app to its pin, and rejects if the server is then quarantined. */
+  checkApp(target: Target, result: JsonObject): Promise<void>;
   /** What the server last said it can do. */
   capabilitiesOf(server: string): JsonObject;
   exposeUri(server: string, uri: string, view: View): string;

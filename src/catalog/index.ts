@@ -113,6 +113,10 @@ class LiveCatalog implements Catalog {
     return this.#directory.sources.get(server)?.warden.objection;
   }
 
+  checkApp({ server, name }: Target, result: JsonObject): Promise<void> {
+    return this.#source(server).checkApp(name, result);
+  }
+
   capabilitiesOf(server: string): JsonObject {
     const source = this.#directory.sources.get(server);
     return (source && capabilitiesOf(source)) ?? {};
@@ -227,6 +231,6 @@ class LiveCatalog implements Catalog {
 
 function whatShapesLists({ servers, workspaces }: Settings, server: string): string {
   const holders = [...workspaces.values()].filter((workspace) => workspace.servers.includes(server));
-  const terms = holders.map(({ name, mode, scans, extensions }) => [name, mode, scans.injection, extensions]);
+  const terms = holders.map(({ name, mode, scans, extensions }) => [name, mode, scans, extensions]);
   return JSON.stringify([servers.get(server), terms]);
 }

@@ -1,6 +1,7 @@
 // One server as the catalog follows it: what it announces, what an operator asks of it, and who is told.
 import type { ServerSettings } from '../config/settings.js';
 import { GatewayError } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
 import type { Link, ListKind, Origin, Upstream } from '../upstream/upstream.js';
 import type { CatalogChange } from './catalog.js';
 import { type Channel, Channels, feedsOf } from './channels.js';
@@ -8,7 +9,7 @@ import { addedKinds, changedKinds, KINDS, type Listing, type Part } from './coll
 import { Feed } from './feed.js';
 import type { CatalogParts } from './parts.js';
 import { CLIENT, type PinRecord } from './pins/record.js';
-import { isSame, kindOf, subjectsOfOrigin } from './pins/subjects.js';
+import { isSame, kindOf, subjectsOfOrigin, subjectsOfRead } from './pins/subjects.js';
 import { Warden } from './pins/warden.js';
 import { Reader } from './reader.js';
 
@@ -75,6 +76,15 @@ export class Source {
     await this.warden.observe(() => ({ ...seen, decisive: this.syncing }));
     // An operator may start a changed program to review it, but sends no credential to a changed key.
     if (this.warden.halted && !(this.syncing && !this.#sendsCredential())) throw this.warden.objection;
+  }
+
+  async checkApp(uri: string, result: JsonObject): Promise<void> {
+    const subjects = subjectsOfRead(this.warden.record.approved, uri, result);
+    await this.warden.observe(() => ({ subjects, witness: this.parts.store.bus.replica, complete: [] }));
+    if (this.warden.objection)
+      throw new GatewayError('MCP_SERVER_QUARANTINED', this.warden.objection.message, {
+        data: this.warden.objection.data,
+      });
   }
 
   async checkConnection(link: Link): Promise<void> {

@@ -24,6 +24,8 @@ export interface Leg {
   headerParams?: HeaderParam[];
   round?: ResumedRound;
   idempotencyId?: string;
+  /** A read of an MCP App, by a client that may run it. */
+  isApp?: boolean;
   /** The handler to call again when the gateway itself has answered all of a round's questions. */
   nextRound?: (parts: Parts, request: Request) => Promise<Outcome>;
 }
@@ -115,7 +117,8 @@ function accept(
   switch (outcome.kind) {
     case 'complete': {
       const result = leg.method === 'tools/call' ? trimmed(parts, leg.target, outcome.result) : outcome.result;
-      return { kind: 'complete', result: screen.result(result) };
+      const shown: Outcome = { kind: 'complete', result: screen.result(result) };
+      return leg.isApp ? parts.catalog.checkApp(leg.target, result).then(() => shown) : shown;
     }
     case 'error': {
       const refusal = refusalBehind(outcome.error, request.caller);

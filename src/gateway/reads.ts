@@ -1,4 +1,5 @@
 // Prompts, resources and completions: governed as tool calls are, but for policy and review.
+import { UI_SCHEME } from '../catalog/apps.js';
 import type { Target } from '../catalog/catalog.js';
 import type { Outcome } from '../protocol/call.js';
 import { digestOfText } from '../protocol/digest.js';
@@ -34,6 +35,7 @@ export async function readResource(parts: Parts, request: Request): Promise<Outc
     recordAs: digestOfText(target.name),
     args: {},
     paramsWith: () => ({ ...request.params, uri: target.name }),
+    isApp: request.caller.view.apps && target.name.startsWith(UI_SCHEME),
     nextRound: readResource,
   });
   if (outcome.kind === 'error' && outcome.error.code === RPC.invalidParams) {
@@ -65,7 +67,7 @@ export async function complete(parts: Parts, request: Request): Promise<Outcome>
   });
 }
 
-interface Reading extends Pick<Leg, 'nextRound'> {
+interface Reading extends Pick<Leg, 'isApp' | 'nextRound'> {
   target: Target;
   /** How the ledger names what is read. Absent: it leaves no row. */
   recordAs?: string;
@@ -76,7 +78,7 @@ interface Reading extends Pick<Leg, 'nextRound'> {
 async function read(
   parts: Parts,
   request: Request,
-  { target, recordAs, args, paramsWith, nextRound }: Reading,
+  { target, recordAs, args, paramsWith, isApp, nextRound }: Reading,
 ): Promise<Outcome> {
   const { caller, method, trail } = request;
   trail.server = target.server;
@@ -96,5 +98,5 @@ async function read(
     inputResponses: round?.inputResponses ?? request.inputResponses,
   });
   trail.correlationId = permit.correlationId;
-  return forward(parts, request, { target, permit, method, params: paramsWith(permit.args), round, nextRound });
+  return forward(parts, request, { target, permit, method, params: paramsWith(permit.args), round, isApp, nextRound });
 }

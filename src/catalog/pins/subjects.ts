@@ -2,7 +2,15 @@
 // so a change to the form raises no alarm.
 import type { PinKind, ServerSettings } from '../../config/settings.js';
 import { globMatcher } from '../../protocol/glob.js';
-import { asObject, asString, canonicalJson, isObject, type Json, type JsonObject } from '../../protocol/json.js';
+import {
+  asArray,
+  asObject,
+  asString,
+  canonicalJson,
+  isObject,
+  type Json,
+  type JsonObject,
+} from '../../protocol/json.js';
 import type { Origin } from '../../upstream/upstream.js';
 import { UI_SCHEME, uiOf } from '../apps.js';
 import { dialectOf } from '../arguments/dialects.js';
@@ -11,12 +19,13 @@ import { type Listing, listsOf, subjectOf } from '../collections.js';
 export const IDENTITY = 'name and version';
 export const INSTRUCTIONS = 'instructions';
 const TLS_KEY = 'TLS key';
+const APP_READ = 'UI metadata of ';
 const ITEM = /^(tool|prompt|template|resource) /;
 
 export type Subjects = Map<string, Json>;
 
 export function kindOf(subject: string): PinKind {
-  if (subject === INSTRUCTIONS || isItem(subject)) return 'definitions';
+  if (subject === INSTRUCTIONS || isItem(subject) || subject.startsWith(APP_READ)) return 'definitions';
   if (subject === IDENTITY) return 'identity';
   return subject === TLS_KEY ? 'tls' : 'program';
 }
@@ -53,6 +62,15 @@ export function subjectsOfListing(listing: Listing): Subjects {
     }
   }
   return subjects;
+}
+
+/** A host takes an app's permissions from its read. Only apps that a pin names count, which bounds their number. */
+export function subjectsOfRead(approved: Record<string, Json>, uri: string, result: JsonObject): Subjects {
+  const isKnown =
+    subjectOf('resources', uri) in approved ||
+    Object.values(approved).some((pin) => uiOf(asObject(pin))?.resourceUri === uri);
+  const metadata = asArray(result.contents).map((content) => uiOf(asObject(content)) ?? {});
+  return new Map(isKnown ? [[APP_READ + uri, metadata]] : []);
 }
 
 export function subjectsOfOrigin({ kind, values }: Origin): Subjects {
