@@ -24,6 +24,9 @@ const REFUSALS = {
 } as const;
 const MAX_QUESTIONS = 64;
 
+/** Model calls in flight. */
+const sampling = new Map<string, Promise<JsonObject>>();
+
 export interface SortedQuestions {
   forClient: Record<string, InputRequest>;
   /** What the gateway answered itself. */
@@ -45,14 +48,21 @@ export async function sortQuestions(
       `The server asked more than ${MAX_QUESTIONS} questions at once.`,
     );
   }
-  for (const [, question] of entries) permit(screen.question(question), request.caller);
+  const llm = input.sampling === 'llm' ? input.llm : undefined;
+  const isForLlm = ({ method }: InputRequest): boolean => llm !== undefined && FEATURES.get(method) === 'sampling';
+  // A prompt leaves for a model's provider, so it is scanned for personal data too.
+  const screened = entries.map(([key, question]): [string, InputRequest] => [
+    key,
+    isForLlm(question) ? screen.result(question) : screen.question(question),
+  ]);
+  for (const [, question] of screened) permit(question, request.caller);
 
   const forClient: [string, InputRequest][] = [];
   const answered: [string, JsonObject][] = [];
-  for (const [key, question] of entries) {
-    if (input.sampling === 'llm' && input.llm && FEATURES.get(question.method) === 'sampling') {
-      answered.push([key, await sample(parts, request, asObject(question.params), input.llm)]);
-    } else forClient.push([key, question]);
+  for (const [key, question] of screened) {
+    if (llm && isForLlm(question))
+      answered.push([key, await sampleOnce(parts, request, key, asObject(question.params), llm)]);
+    else forClient.push([key, question]);
   }
   return { forClient: Object.fromEntries(forClient), answered: Object.fromEntries(answered) };
 }
@@ -99,6 +109,20 @@ function partNeeded(feature: Feature, params: JsonObject): string | undefined {
 function refusal(feature: Feature): GatewayError {
   const message = `The server asked for ${feature}, which this gateway refuses. An operator can set input.${feature} to relay.`;
   return new GatewayError(REFUSALS[feature], message);
+}
+
+/** A task's question can come by a poll and by a notification at once. The model is paid for it once. */
+function sampleOnce(
+  parts: Parts,
+  request: Pick<Request, 'caller' | 'trail'>,
+  key: string,
+  params: JsonObject,
+  llm: NonNullable<InputSettings['llm']>,
+): Promise<JsonObject> {
+  const id = `${request.trail.correlationId} ${key}`;
+  const answer = sampling.get(id) ?? sample(parts, request, params, llm).finally(() => sampling.delete(id));
+  sampling.set(id, answer);
+  return answer;
 }
 
 async function sample(

@@ -7,6 +7,7 @@ import { TASKS } from '../protocol/messages.js';
 import { factsOf, hasExtension } from './caller.js';
 import type { Parts } from './parts.js';
 import type { Caller, Request } from './request.js';
+import { LONGEST_WAIT } from './task-records.js';
 
 const PURPOSE = 'task-id';
 
@@ -18,6 +19,7 @@ export type Task = {
   correlationId: string;
   /** The replica whose process holds the task. */
   home?: string;
+  expiresAt: number;
 };
 
 /** Takes over a task that a server has just made of a call. */
@@ -35,7 +37,8 @@ export async function adoptTask(
       `Server ${server} answered with a task, which this request did not allow.`,
     );
   }
-  const task: Task = { server, name, canonical, upstreamId, correlationId: trail.correlationId, home };
+  const expiresAt = Date.now() + LONGEST_WAIT;
+  const task: Task = { server, name, canonical, upstreamId, correlationId: trail.correlationId, home, expiresAt };
   await parts.taskRecords.open(task.correlationId, caller.peer, created, {
     ...factsOf(parts, caller, server),
     server,
@@ -47,7 +50,7 @@ export async function adoptTask(
 export function openTask({ store }: Parts, caller: Caller, taskId: string): Task {
   // Only adoptTask seals under this purpose.
   const task = store.keys.open(PURPOSE, taskId, bindingOf(caller)) as Task | undefined;
-  if (task && caller.agent.workspace.servers.includes(task.server)) return task;
+  if (task && Date.now() < task.expiresAt && caller.agent.workspace.servers.includes(task.server)) return task;
   throw new GatewayError(
     'unknown_task',
     'There is no such task. Send the taskId that the call returned, as the same agent.',

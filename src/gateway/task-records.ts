@@ -9,14 +9,18 @@ import type { Peer } from '../upstream/upstream.js';
 
 const SWEEP_INTERVAL = 5_000;
 /** For tasks that their server keeps for ever. */
-const LONGEST_WAIT = 30 * 24 * 3_600_000;
+export const LONGEST_WAIT = 30 * 24 * 3_600_000;
 const FINAL_OUTCOMES = new Map([
   ['completed', 'complete'],
   ['failed', 'error'],
   ['cancelled', 'cancelled'],
 ]);
 
-type Row = { correlation_id: string; workspace: string; agent: string; facts: string };
+type Row = { correlation_id: string; workspace: string; agent: string; facts: string; expires_at: number };
+
+export function isFinal(state: JsonObject): boolean {
+  return FINAL_OUTCOMES.has(String(state.status));
+}
 
 export class TaskRecords {
   readonly #timer: NodeJS.Timeout;
@@ -39,20 +43,19 @@ export class TaskRecords {
   }
 
   async update(correlationId: string, state: JsonObject, findings: Finding[]): Promise<void> {
-    const final = FINAL_OUTCOMES.get(String(state.status));
-    if (!final) {
-      const expiry = expiryOf(state);
-      const sql = 'UPDATE open_tasks SET expires_at = ? WHERE correlation_id = ? AND expires_at < ?';
-      await this.database.run(sql, [expiry, correlationId, expiry]);
-      return;
-    }
     const [row] = await this.database.all<Row>('SELECT * FROM open_tasks WHERE correlation_id = ?', [correlationId]);
     if (!row) return;
-    await this.#finish(row, `The task ended as ${state.status}.`, {
-      outcome: asObject(state.result).isError === true ? 'tool_error' : final,
-      result_digest: digestOf(state.result ?? state.error),
-      findings: findings.length > 0 ? findings : undefined,
-    });
+    const seen = { ...row, facts: withFindings(row.facts, findings) };
+    if (isFinal(state)) {
+      return this.#finish(seen, `The task ended as ${state.status}.`, {
+        outcome: asObject(state.result).isError === true ? 'tool_error' : FINAL_OUTCOMES.get(String(state.status)),
+        result_digest: digestOf(state.result ?? state.error),
+      });
+    }
+    const expiry = Math.max(expiryOf(state), Number(row.expires_at));
+    if (seen.facts === row.facts && expiry === Number(row.expires_at)) return;
+    const sql = 'UPDATE open_tasks SET facts = ?, expires_at = ? WHERE correlation_id = ?';
+    await this.database.run(sql, [seen.facts, expiry, correlationId]);
   }
 
   close(): void {
@@ -89,4 +92,13 @@ export class TaskRecords {
 function expiryOf({ createdAt, ttlMs }: JsonObject): number {
   const created = Math.min(Date.parse(String(createdAt)) || Date.now(), Date.now());
   return Math.floor(created + Math.min(typeof ttlMs === 'number' ? Math.max(ttlMs, 0) : LONGEST_WAIT, LONGEST_WAIT));
+}
+
+/** What a scan finds while a task runs waits for its final row. Polls repeat the same text, so counts are not summed. */
+function withFindings(factsText: string, found: Finding[]): string {
+  if (found.length === 0) return factsText;
+  const facts: { findings?: Finding[] } = JSON.parse(factsText);
+  const byCount = [...(facts.findings ?? []), ...found].sort((one, other) => one.count - other.count);
+  const findings = new Map(byCount.map((finding) => [`${finding.scan} ${finding.kind}`, finding]));
+  return JSON.stringify({ ...facts, findings: [...findings.values()] });
 }

@@ -1,6 +1,7 @@
 // The Tasks extension: polls, answers and cancellations, relayed under sealed ids.
+import type { Permit } from '../governance/governor.js';
 import { Cancellation, type InputRequest, type Outcome } from '../protocol/call.js';
-import { GatewayError } from '../protocol/errors.js';
+import { asGatewayError, GatewayError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../protocol/json.js';
 import { RPC, TASKS } from '../protocol/messages.js';
 import { factsOf, hasExtension } from './caller.js';
@@ -11,15 +12,33 @@ import { sortQuestions } from './questions.js';
 import type { Caller, Request } from './request.js';
 import { Screen } from './screen.js';
 import { openTask, type Task } from './task-ids.js';
+import { isFinal } from './task-records.js';
 
 export async function getTask(parts: Parts, request: Request): Promise<Outcome> {
-  const { task, taskId, outcome } = await relay(parts, request);
-  if (outcome.kind === 'error') return outcome;
-  return { kind: 'complete', result: await presentTask(parts, request.caller, task, { ...outcome.result, taskId }) };
+  const { caller, params } = request;
+  const { task } = await admit(parts, request, { recorded: false });
+  const outcome = await send(parts, caller, task, 'tasks/get', params, request.cancellation);
+  if (outcome.kind !== 'complete') return screened(outcome, new Screen(parts, caller));
+  const result = await presentTask(parts, caller, task, { ...outcome.result, taskId: params.taskId });
+  return { kind: 'complete', result };
 }
 
+/** Unlike a poll, an answer or a cancellation has an effect, and so is recorded. */
 export async function updateTask(parts: Parts, request: Request): Promise<Outcome> {
-  return (await relay(parts, request)).outcome;
+  const { caller, method, cancellation } = request;
+  const { task, permit } = await admit(parts, request, { recorded: true });
+  const screen = new Screen(parts, caller);
+  const params = { ...request.params, inputResponses: permit.inputResponses };
+  let answered = false;
+  const outcome = await send(parts, caller, task, method, params, cancellation)
+    .then((answer) => {
+      answered = true;
+      return screened(answer, screen);
+    })
+    .catch(asGatewayError);
+  await permit.settle({ outcome, answered, findings: screen.findings, facts: {} });
+  if (outcome instanceof GatewayError) throw outcome;
+  return outcome;
 }
 
 export const cancelTask = updateTask;
@@ -45,7 +64,7 @@ export async function presentTask(parts: Parts, caller: Caller, task: Task, stat
     shown = await screenTask(parts, caller, task, state, screen);
   } catch (error) {
     if (!(error instanceof GatewayError)) throw error;
-    if (isObject(state.inputRequests)) await send(parts, caller, task, 'tasks/cancel', {}).catch(() => {});
+    if (!isFinal(state)) await send(parts, caller, task, 'tasks/cancel', {}).catch(() => {});
     const { taskId, createdAt, lastUpdatedAt, ttlMs } = state;
     shown = { taskId, createdAt, lastUpdatedAt, ttlMs, status: 'failed', error: error.toRpc() };
   }
@@ -75,11 +94,23 @@ async function screenTask(
   return shown;
 }
 
-async function relay(parts: Parts, request: Request): Promise<{ task: Task; taskId: string; outcome: Outcome }> {
+function screened(outcome: Outcome, screen: Screen): Outcome {
+  if (outcome.kind === 'error') return { kind: 'error', error: screen.result(outcome.error) };
+  if (outcome.kind === 'complete') return { kind: 'complete', result: screen.result(outcome.result) };
+  throw new GatewayError(
+    'upstream_invalid_response',
+    `The server answered a request about a task with ${outcome.kind}.`,
+  );
+}
+
+async function admit(
+  parts: Parts,
+  request: Request,
+  { recorded }: { recorded: boolean },
+): Promise<{ task: Task; permit: Permit }> {
   const { caller, method, params, trail } = request;
   requireTasks(caller);
-  const taskId = stringParam(params, 'taskId');
-  const task = openTask(parts, caller, taskId);
+  const task = openTask(parts, caller, stringParam(params, 'taskId'));
   trail.server = task.server;
   trail.correlationId = task.correlationId;
   const permit = await parts.governor.admitRead({
@@ -90,21 +121,14 @@ async function relay(parts: Parts, request: Request): Promise<{ task: Task; task
     facts: factsOf(parts, caller, task.server),
     server: task.server,
     target: task.canonical,
-    recorded: false,
+    recorded,
     args: {},
     inputResponses: request.inputResponses,
     // Stopping a quarantined server's work is always welcome.
     objection: () => (method === 'tasks/cancel' ? undefined : parts.catalog.objection(task.server)),
   });
-  const outcome = await send(
-    parts,
-    caller,
-    task,
-    method,
-    { ...params, inputResponses: permit.inputResponses },
-    request.cancellation,
-  );
-  return { task, taskId, outcome };
+  trail.admitted = true;
+  return { task, permit };
 }
 
 /** If the task's replica has gone, a server that keeps its tasks on disk may still know it. */

@@ -2,7 +2,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Outcome } from '../../protocol/call.js';
 import type { GatewayError } from '../../protocol/errors.js';
-import { asObject, asString, type JsonObject } from '../../protocol/json.js';
+import { asArray, asObject, asString, type JsonObject } from '../../protocol/json.js';
 import { IMPLEMENTATION, META, type Notification } from '../../protocol/messages.js';
 import { MODERN } from '../../protocol/revisions.js';
 import { type Answer, nextId, ownId, type Pending } from '../channel.js';
@@ -18,7 +18,7 @@ const OPEN_TASKS = 10_000;
 const LONGEST_TASK_MS = 24 * 3_600_000;
 const TASK_ENDINGS: unknown[] = ['completed', 'failed', 'cancelled'];
 
-type Listen = { subject?: Subject; acknowledged(): void };
+type Listen = { subject?: Subject; acknowledged(accepted: JsonObject): void };
 
 export function modernMeta(capabilities: JsonObject, others?: unknown): JsonObject {
   return {
@@ -126,7 +126,7 @@ export class ModernConnection extends Connection {
   protected told({ method, params }: Required<Notification>, carrier: Pending | undefined): void {
     const listen = this.#listens.get(carrier?.id ?? ownId(asObject(params._meta)[META.subscriptionId]));
     if (method === 'notifications/subscriptions/acknowledged') {
-      listen?.acknowledged();
+      listen?.acknowledged(asObject(params.notifications));
       return;
     }
     if (!listen?.subject) return;
@@ -165,7 +165,12 @@ export class ModernConnection extends Connection {
         answered: () => failed(failure('invalid_params', channel.server, 'refused the subscription.')),
         overdue: () => failed(timedOut(channel.server, ACKNOWLEDGE_MS)),
       };
-      const acknowledged = (): void => {
+      const acknowledged = ({ taskIds }: JsonObject): void => {
+        // A client that was promised notifications would not poll.
+        if (subject?.kind === 'task' && !asArray(taskIds).includes(subject.taskId)) {
+          failed(failure('invalid_params', channel.server, 'sends no notifications for this task.'));
+          return;
+        }
         pending.dueAt = Number.POSITIVE_INFINITY;
         onEnd = ended;
         resolve(cancel);
