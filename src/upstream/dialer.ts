@@ -2,12 +2,12 @@
 import type { ServerSettings } from '../config/settings.js';
 import { asGatewayError, GatewayError, messageOf } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
-import { MODERN, type Revision } from '../protocol/revisions.js';
+import { MODERN } from '../protocol/revisions.js';
 import type { Seat } from './adapters/connection.js';
 import { Channel } from './channel.js';
 import { asUnsent, codeOf, failure, unreachable } from './failures.js';
 import { launchOf } from './launchers.js';
-import { type Greeting, Negotiation } from './negotiation.js';
+import { type Greeting, Negotiation, type Spoken } from './negotiation.js';
 import { originOf } from './origin.js';
 import { HttpClient, type Login } from './transports/http-client.js';
 import { OldSse } from './transports/old-sse.js';
@@ -32,7 +32,7 @@ export interface DialerParts extends Surroundings {
 
 export class Dialer {
   /** What the last handshake found. */
-  known: { revision: Revision; kind: TransportKind } | undefined;
+  known: Spoken | undefined;
   #knownUntil = 0;
   #recheckAt = Number.POSITIVE_INFINITY;
   #client: HttpClient | undefined;
@@ -65,14 +65,14 @@ export class Dialer {
 
   greet(seat: Seat): Promise<Greeting> {
     const { known } = this;
-    const legacyOver = known && known.revision !== MODERN && Date.now() < this.#knownUntil ? known.kind : undefined;
+    const legacy = known && known.revision !== MODERN && Date.now() < this.#knownUntil ? known : undefined;
     return this.#negotiate(seat, async (negotiation) => {
-      const greeting = await negotiation.greet(legacyOver);
+      const greeting = await negotiation.greet(legacy);
       await this.#checkFetched(greeting);
       const { revision } = greeting.description;
       const { kind } = greeting.channel.transport;
       this.known = { revision, kind };
-      if (legacyOver && revision !== MODERN) return greeting;
+      if (legacy && revision !== MODERN) return greeting;
       this.#knownUntil = Date.now() + REMEMBER_MS;
       const settled =
         revision === MODERN || this.settings.revision !== 'auto' || this.settings.transport.type === 'sse';

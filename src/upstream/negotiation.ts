@@ -1,7 +1,7 @@
 // Finds out what a server speaks, and shakes hands in it.
 import type { ServerSettings } from '../config/settings.js';
 import { asGatewayError, type GatewayError } from '../protocol/errors.js';
-import { asObject, asString, type JsonObject } from '../protocol/json.js';
+import { asArray, asObject, asString, type JsonObject } from '../protocol/json.js';
 import { IMPLEMENTATION } from '../protocol/messages.js';
 import { isRevision, MODERN, NEWEST_LEGACY, newestCommon, REVISIONS, type Revision } from '../protocol/revisions.js';
 import { describeModern, modernMeta } from './adapters/modern.js';
@@ -16,6 +16,7 @@ const START_MS = 120_000;
 const HTTP_HANDSHAKE_MS = 30_000;
 
 export type Greeting = { channel: Channel; description: Description };
+export type Spoken = { revision: Revision; kind: TransportKind };
 /** `doubtful`: the probe failed in a way that a modern server's could, such as silence or a 5xx. */
 type NotModern = { revision: Revision; doubtful: boolean };
 
@@ -35,14 +36,14 @@ export class Negotiation {
     this.#patience = type === 'stdio' ? START_MS : HTTP_HANDSHAKE_MS;
   }
 
-  /** `legacyOver` is the transport on which the server is remembered to be legacy. */
-  async greet(legacyOver?: TransportKind): Promise<Greeting> {
+  /** `legacy` is what the server is remembered to speak, if that needs no probe. */
+  async greet(legacy?: Spoken): Promise<Greeting> {
     const { revision } = this.settings;
     if (revision !== 'auto' && revision !== MODERN) return this.#greetLegacy(revision);
     if (this.#kind === 'sse') return this.#initialize('sse', NEWEST_LEGACY);
-    if (legacyOver) {
+    if (legacy) {
       try {
-        return await this.#initialize(legacyOver, NEWEST_LEGACY);
+        return await this.#initialize(legacy.kind, legacy.revision);
       } catch (error) {
         if (!mayBeModern(error)) throw error;
       }
@@ -105,7 +106,7 @@ export class Negotiation {
       const answer = await channel.ask('initialize', params, this.#patience);
       if (answer.kind === 'error') {
         const what = `refused the handshake with error ${answer.error.code}. See its log.`;
-        throw new Refusal('upstream_unavailable', id, what, { unsent: true, status: 400 });
+        throw new Refusal('upstream_unavailable', id, what, { unsent: true, status: 400, rpc: answer.error });
       }
       const { protocolVersion: revision, serverInfo, capabilities, instructions } = answer.result;
       if (!isRevision(revision) || revision === MODERN) throw this.#unsupported('shares no revision with the gateway');
@@ -120,6 +121,8 @@ export class Negotiation {
       return { channel, description };
     } catch (error) {
       await channel.close();
+      const older = wanted === 'auto' ? olderOffer(error, protocolVersion) : undefined;
+      if (older) return this.#initialize(kind, older);
       throw error;
     }
   }
@@ -132,6 +135,12 @@ export class Negotiation {
 
 function statusOf(error: unknown): number {
   return (error instanceof Refusal && error.details.status) || 0;
+}
+
+/** Some legacy servers make no counter-offer, but refuse `initialize` with a list of what they speak. */
+function olderOffer(error: unknown, asked: Revision): Revision | undefined {
+  const listed = error instanceof Refusal ? asArray(asObject(error.details.rpc?.data).supported) : [];
+  return REVISIONS.find((revision) => revision < asked && listed.includes(revision));
 }
 
 /** Whether `initialize` failed in a way that a modern server could make it fail. */

@@ -1,9 +1,6 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { createInterface } from 'node:readline';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { startFaulty } from '../../fixtures/faulty/http.js';
@@ -11,8 +8,8 @@ import { FIXTURE, startFixture } from '../../fixtures/servers/start.js';
 import { createLiveSettings, resolveSettings } from '../../src/config/index.js';
 import { Cancellation } from '../../src/protocol/call.js';
 import { createUpstreams } from '../../src/upstream/index.js';
+import { startEverything } from '../support/published.js';
 
-export const EVERYTHING = resolve('node_modules/@modelcontextprotocol/server-everything/dist/index.js');
 export const ASKING = { elicitation: { form: {}, url: {} } };
 
 export const peer = (agent = 'ann', more = {}) => ({ agent, workspace: 'default', capabilities: ASKING, ...more });
@@ -32,17 +29,10 @@ export async function fixture(era, transport) {
   return { url };
 }
 
-export async function everything(transport, port = 0) {
-  const args = ['--import', resolve('fixtures/faulty/loopback.js'), EVERYTHING, transport];
-  const child = spawn(process.execPath, args, { env: { PORT: String(port) }, stdio: ['ignore', 'pipe', 'ignore'] });
-  const exited = once(child, 'exit');
-  const stop = async () => void (child.kill('SIGKILL') && (await exited));
-  onTestFinished(stop);
-  for await (const line of createInterface(child.stdout)) {
-    const found = /^loopback port (\d+)/.exec(line)?.[1];
-    if (found) return { url: `http://127.0.0.1:${found}/${transport === 'sse' ? 'sse' : 'mcp'}`, port: +found, stop };
-  }
-  throw new Error('server-everything ended before it listened.');
+export async function everything(transport, port) {
+  const server = await startEverything(transport, port);
+  onTestFinished(server.stop);
+  return server;
 }
 
 export function scratch(name = '') {

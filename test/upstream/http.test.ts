@@ -31,6 +31,33 @@ describe('negotiation', () => {
     await expect(offering(['2099-01-01'])).rejects.toMatchObject({ code: 'mcp_protocol_version_unsupported' });
   });
 
+  test('a handshake that is refused with a list of revisions is tried with the newest of them', async () => {
+    const error = { code: -32602, message: 'Unsupported', data: { supported: ['2024-11-05', '2025-03-26'] } };
+    const misbehave = ({ method, params, id, json }) =>
+      method === 'initialize' && params.protocolVersion > '2025-03-26' && json(200, { jsonrpc: '2.0', id, error });
+    const { url } = await faultyHttp({ misbehave });
+    expect((await connect({ url }).call('t')).revision).toBe('2025-03-26');
+  });
+
+  test.each([
+    [1, { revision: '2026-07-28' }],
+    [Number.POSITIVE_INFINITY, { code: 'mcp_protocol_version_unsupported' }],
+  ])('a probe that is refused %d times with 2026-07-28 on offer is sent twice', async (refusals, ending) => {
+    const error = { code: -32022, message: 'Unsupported', data: { supported: ['2026-07-28'] } };
+    const faulty = await faultyHttp({ era: 'modern' });
+    const probes = () => faulty.received('server/discover').length;
+    faulty.misbehave = ({ id, json }) => probes() <= refusals && json(400, { jsonrpc: '2.0', id, error });
+    const { call } = connect({ url: faulty.url });
+    expect(await call('t').catch((failure) => failure)).toMatchObject(ending);
+    expect(probes()).toBe(2);
+  });
+
+  test('a modern result with no resultType is complete', async () => {
+    const { url } = await faultyHttp({ era: 'modern' });
+    const { revision, outcome } = await connect({ url }).call('t');
+    expect([revision, outcome]).toEqual(['2026-07-28', { kind: 'complete', result: { effects: 1 } }]);
+  });
+
   test('a 5xx to the probe is not remembered as legacy', async () => {
     const faulty = await faultyHttp({ era: 'both', misbehave: on('server/discover', ({ json }) => json(503)) });
     const { call } = connect({ url: faulty.url });

@@ -2,7 +2,8 @@
 import { describe, expect, test } from 'vitest';
 import { Cancellation } from '../../src/protocol/call.js';
 import { TASKS } from '../../src/protocol/messages.js';
-import { answering, connect, EVERYTHING, everything, fixture, node, peer } from './harness.js';
+import { published } from '../support/published.js';
+import { answering, connect, everything, fixture, peer } from './harness.js';
 
 describe('server-everything', () => {
   test.each([
@@ -10,7 +11,7 @@ describe('server-everything', () => {
     ['streamableHttp', 'streamable-http'],
     ['sse', 'sse'],
   ])('is detected, listed, called and answered over %s', async (mode, transport) => {
-    const server = mode === 'stdio' ? node(EVERYTHING, 'stdio') : { url: (await everything(mode)).url };
+    const server = mode === 'stdio' ? published('everything', 'stdio') : { url: (await everything(mode)).url };
     const { upstream, call, result, heard } = connect(server);
     const link = await upstream.inspect({});
     const listed = async () => (await link.request('tools/list', {})).result.tools.map((tool) => tool.name);
