@@ -1,0 +1,47 @@
+// The operator API. Paths are relative to the gateway's root, which is the folder above the console.
+import { asObject, asString, type Json, parseJson } from '../../src/protocol/json.js';
+import { currentToken, setSession } from './session.js';
+
+export function urlOf(path: string): string {
+  return new URL(`../${path}`, location.href).href;
+}
+
+/** Leaves out what is empty, since the API refuses an empty filter. */
+export function withQuery(path: string, query: Record<string, string | number | boolean | null | undefined>): string {
+  const given = Object.entries(query).filter(([, value]) => (value ?? '') !== '');
+  return `${path}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;
+}
+
+/** A GET, or with a body a POST. Rejects with an error whose message is for the operator. */
+export async function request<T>(
+  path: string,
+  { body, signal }: { body?: Json; signal?: AbortSignal } = {},
+): Promise<T> {
+  const token = currentToken();
+  const refuse = (problem: string): Error => {
+    if (token && token === currentToken()) setSession({ problem });
+    return new Error(problem);
+  };
+  if (token && /[^ -~]/.test(token)) throw refuse('This key holds a character that no key can. Copy it again.');
+
+  let response: Response;
+  let text: string;
+  try {
+    response = await fetch(urlOf(path), {
+      method: body === undefined ? 'GET' : 'POST',
+      headers: { ...(token && { authorization: `Bearer ${token}` }), 'content-type': 'application/json' },
+      body: JSON.stringify(body),
+      signal,
+    });
+    text = await response.text();
+  } catch {
+    throw new Error('The gateway cannot be reached. Check that it is running.');
+  }
+
+  // A proxy in front of the gateway may answer with a page of its own.
+  const answer = response.headers.get('content-type')?.includes('json') ? parseJson(text) : undefined;
+  if (response.ok && answer !== undefined) return answer as T;
+  const message = asString(asObject(answer).message) ?? `The answer (HTTP ${response.status}) is not the gateway's.`;
+  const isNoOperator = response.status === 401 || (response.status === 403 && path === 'admin/whoami');
+  throw isNoOperator ? refuse(message) : new Error(message);
+}

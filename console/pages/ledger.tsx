@@ -1,0 +1,127 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Entry, LedgerHead, LedgerVerification } from '../../src/operator/api.js';
+import { eventOf } from '../lib/calls.js';
+import { request, withQuery } from '../lib/client.js';
+import { useFeed } from '../lib/feed.js';
+import { clock, number, plural } from '../lib/format.js';
+import { useAction, useLoad } from '../lib/load.js';
+import { linkTo } from '../lib/route.js';
+import { Icon } from '../parts/icon.js';
+import { Card, type Column, Facts, Listing, Page } from '../parts/layout.js';
+import { Ago, Opener } from '../parts/marks.js';
+import { beforeOf, Pager } from '../parts/pager.js';
+import { Empty, Failure, Loaded, Notice } from '../parts/states.js';
+import { Name, Text } from '../parts/text.js';
+
+const COLUMNS: Column<Entry>[] = [
+  { title: 'Row', class: 'number muted', cell: ({ seq }) => number(seq) },
+  { title: 'Time', class: 'muted wide', cell: ({ timestamp }) => clock(new Date(timestamp)) },
+  {
+    title: 'Event',
+    cell: (row) =>
+      row.correlation_id ? (
+        <Opener href={linkTo('calls', row.correlation_id)} name={eventOf(row)} />
+      ) : (
+        <Name value={eventOf(row)} />
+      ),
+  },
+  { title: 'Agent', class: 'wider', cell: (row) => <Name value={row.agent_id} /> },
+  { title: 'Reasoning', class: 'prose wide', cell: ({ reasoning }) => <Text value={reasoning} /> },
+];
+
+export function LedgerPage({ query }: { query: URLSearchParams }): VNode {
+  const head = useLoad<LedgerHead>('admin/ledger/head', 2000);
+  const feed = useFeed({ before: beforeOf(query) }, 25);
+  return (
+    <Page title="Ledger" about="Every verdict, outcome and decision, in one signed hash chain.">
+      <Loaded from={head}>
+        {(signed) => (
+          <div class="columns">
+            <Head head={signed} />
+            <Verification />
+          </div>
+        )}
+      </Loaded>
+      {!head.error && (
+        <Loaded from={feed}>
+          {(data) => (
+            <Card title="Rows">
+              {data.rows.length > 0 ? (
+                <Listing rows={data.rows} columns={COLUMNS} keyOf={({ id }) => id} />
+              ) : (
+                <Empty icon="ledger" title="No rows yet">
+                  The first call writes the first row.
+                </Empty>
+              )}
+              <Pager feed={data} query={query} />
+            </Card>
+          )}
+        </Loaded>
+      )}
+    </Page>
+  );
+}
+
+function Head({ head: { seq, hash, signature, public_key } }: { head: LedgerHead }): VNode {
+  return (
+    <Card title="Head" aside={<span class="muted small">{plural(seq, 'row')}</span>} padded>
+      {!signature && <Notice tone="bad">No gateway with this secret wrote the last row. Verify the chain.</Notice>}
+      <Facts
+        of={{
+          'Row and hash': <code class="whole">{`${seq}:${hash}`}</code>,
+          Signature: signature && <code class="whole">{signature}</code>,
+          'Public key': <code class="whole">{public_key}</code>,
+        }}
+      />
+      <p class="muted small">
+        Keep the row and hash somewhere else. Only such a copy shows that the last rows were cut.
+      </p>
+    </Card>
+  );
+}
+
+function Verification(): VNode {
+  const [kept, setKept] = useState('');
+  const [result, setResult] = useState<LedgerVerification & { at: number }>();
+  const action = useAction();
+  const verify = (event: Event): void => {
+    event.preventDefault();
+    setResult(undefined);
+    action.run(async () => {
+      const found = await request<LedgerVerification>(withQuery('admin/ledger/verify', { head: kept.trim() }));
+      setResult({ ...found, at: Date.now() });
+    });
+  };
+  return (
+    <Card title="Verification" padded>
+      <form class="stack" onSubmit={verify}>
+        <label class="field">
+          <span>An earlier head</span>
+          <input
+            type="text"
+            placeholder="Optional, as ROW:HASH"
+            spellcheck={false}
+            value={kept}
+            onInput={(event) => setKept(event.currentTarget.value)}
+          />
+        </label>
+        <button type="submit" class="primary" disabled={action.busy}>
+          <Icon name="ledger" />
+          {action.busy ? 'Verifying…' : 'Verify the chain'}
+        </button>
+      </form>
+      <Failure of={action.error} />
+      {result &&
+        (result.valid ? (
+          <Notice tone="good">
+            <strong>The chain is intact.</strong> {plural(result.rows_checked, 'row')} checked <Ago time={result.at} />.
+          </Notice>
+        ) : (
+          <Notice tone="bad">
+            <strong>The chain breaks at row {result.first_invalid_seq}.</strong> <Text value={result.problem ?? ''} />
+          </Notice>
+        ))}
+    </Card>
+  );
+}

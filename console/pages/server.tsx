@@ -1,0 +1,131 @@
+import type { VNode } from 'preact';
+import type { Server } from '../../src/operator/api.js';
+import { asString } from '../../src/protocol/json.js';
+import { request } from '../lib/client.js';
+import { number, plural } from '../lib/format.js';
+import { useAction, useLoad } from '../lib/load.js';
+import { linkTo } from '../lib/route.js';
+import { Icon } from '../parts/icon.js';
+import { Card, Facts, Page, Points } from '../parts/layout.js';
+import { Ago, Badge, Revision } from '../parts/marks.js';
+import { Empty, Failure, Loaded, Notice } from '../parts/states.js';
+import { reveal, Text } from '../parts/text.js';
+import { Changes } from './changes.js';
+import { ServerStatus, transportOf } from './servers.js';
+
+export function ServerPage({ id }: { id: string }): VNode {
+  const path = `admin/servers/${encodeURIComponent(id)}`;
+  const loading = useLoad<Server>(path, 3000);
+  const sync = useAction();
+  return (
+    <Page
+      title={id}
+      about={loading.data && <ServerStatus server={loading.data} />}
+      back={{ label: 'Servers', href: linkTo('servers') }}
+      actions={
+        loading.data && (
+          <>
+            <a class="button" href={`${linkTo('calls')}?${new URLSearchParams({ server: id })}`}>
+              <Icon name="calls" />
+              Its calls
+            </a>
+            <button
+              type="button"
+              disabled={sync.busy}
+              onClick={() => sync.run(() => request(`${path}/sync`, { body: {} }))}
+            >
+              <Icon name="sync" />
+              {sync.busy ? 'Syncing…' : 'Sync'}
+            </button>
+          </>
+        )
+      }
+    >
+      <Failure of={sync.error} />
+      <Loaded from={loading}>
+        {(server) => (
+          <>
+            <Failure of={server.problem ? { message: server.problem } : undefined} />
+            <Sunset days={server.daysToSunset} />
+            {(server.state === 'quarantined' || server.state === 'changed') && <Changes server={server} path={path} />}
+            <div class="columns">
+              <Tools tools={server.tools} />
+              <Details server={server} />
+            </div>
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function Sunset({ days }: { days: number | null }): VNode | null {
+  if (days === null) return null;
+  return (
+    <Notice tone="warn">
+      This server uses the old SSE transport, whose sunset {days > 0 ? `is in ${plural(days, 'day')}` : 'has passed'}.
+      Move it to Streamable HTTP.
+    </Notice>
+  );
+}
+
+function Tools({ tools }: Pick<Server, 'tools'>): VNode {
+  return (
+    <Card title="Tools" aside={<span class="muted small">{number(tools.length)}</span>}>
+      {tools.length === 0 ? (
+        <Empty icon="servers" title="No tools">
+          It offers none, or has not been listed yet. Sync asks it again.
+        </Empty>
+      ) : (
+        <ul class="tools">
+          {tools.map(({ name, listedAs, description, withheld }) => (
+            <li key={name}>
+              <div class="row">
+                <h3 class="mono">
+                  <Text value={listedAs} />
+                </h3>
+                {withheld && <Badge status={['Withheld', 'warn']} />}
+              </div>
+              {withheld && <Text value={`Not offered: ${withheld}.`} />}
+              {description && (
+                <p class="muted">
+                  <Text value={description} />
+                </p>
+              )}
+            </li>
+          ))}
+        </ul>
+      )}
+    </Card>
+  );
+}
+
+function Details({ server }: { server: Server }): VNode {
+  const { serverInfo, syncedAt, problems, stderr } = server;
+  return (
+    <div class="stack">
+      <Card title="Details" padded>
+        <Facts
+          of={{
+            'Calls itself': [asString(serverInfo?.name), asString(serverInfo?.version)].join(' ').trim(),
+            Revision: <Revision value={server.revision} />,
+            Transport: transportOf(server),
+            Connections: number(server.connections),
+            Workspaces: server.workspaces.join(', '),
+            Synced: syncedAt ? <Ago time={syncedAt} /> : 'Never',
+          }}
+        />
+      </Card>
+      {problems.length > 0 && (
+        <Card title="Problems" padded>
+          <Points of={problems} />
+        </Card>
+      )}
+      {stderr && (
+        <Card title="The last of its stderr" padded>
+          <pre class="verbatim">{reveal(stderr)}</pre>
+        </Card>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,76 @@
+import type { VNode } from 'preact';
+import type { Server } from '../../src/operator/api.js';
+import { number, plural } from '../lib/format.js';
+import type { Loading } from '../lib/load.js';
+import { linkTo } from '../lib/route.js';
+import { Card, type Column, Listing, Page } from '../parts/layout.js';
+import { Ago, Badge, Opener, Revision, type Status } from '../parts/marks.js';
+import { Empty, Loaded } from '../parts/states.js';
+
+const HEALTH: Record<Server['health'], Status> = {
+  up: ['Up', 'good'],
+  down: ['Down', 'bad'],
+  unknown: ['Not reached yet', 'neutral'],
+};
+const PINS: Partial<Record<Server['state'], Status>> = {
+  quarantined: ['Quarantined', 'bad'],
+  changed: ['Changed', 'warn'],
+};
+const TRANSPORTS = { stdio: 'stdio', 'streamable-http': 'Streamable HTTP', sse: 'SSE (deprecated)', unknown: '–' };
+
+export function ServerStatus({ server: { health, state } }: { server: Pick<Server, 'health' | 'state'> }): VNode {
+  const pins = PINS[state];
+  return (
+    <span class="badges">
+      {pins && <Badge status={pins} />}
+      {!(state === 'quarantined' && health === 'up') && <Badge status={HEALTH[health]} />}
+    </span>
+  );
+}
+
+export function transportOf({ transport }: Pick<Server, 'transport'>): string {
+  return TRANSPORTS[transport];
+}
+
+const COLUMNS: Column<Server>[] = [
+  { title: 'Server', cell: ({ id }) => <Opener href={linkTo('servers', id)} name={id} /> },
+  { title: 'Health', cell: (server) => <ServerStatus server={server} /> },
+  { title: 'Revision', class: 'wide', cell: ({ revision }) => <Revision value={revision} /> },
+  { title: 'Transport', class: 'wide', cell: transportOf },
+  {
+    title: 'Problems',
+    class: 'wider',
+    cell: ({ problems: { length } }) =>
+      length > 0 ? <Badge status={[plural(length, 'problem'), 'warn']} /> : <span class="muted">–</span>,
+  },
+  { title: 'Tools', class: 'number', cell: ({ tools }) => number(tools.length) },
+  { title: 'Synced', class: 'number muted wider', cell: ({ syncedAt }) => (syncedAt ? <Ago time={syncedAt} /> : '–') },
+];
+
+export function ServersPage({ servers }: { servers: Loading<Server[]> }): VNode {
+  return (
+    <Page title="Servers" about="What stands behind the gateway, and whether it is still what was approved.">
+      <Loaded from={servers}>
+        {(all) => (
+          <Card>
+            {all.length > 0 ? (
+              <Listing
+                rows={all.toSorted((a, b) => urgency(b) - urgency(a))}
+                columns={COLUMNS}
+                keyOf={({ id }) => id}
+              />
+            ) : (
+              <Empty icon="servers" title="No servers">
+                Add one under <code>mcpServers</code> in the settings file. The gateway reads the change at once.
+              </Empty>
+            )}
+          </Card>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function urgency({ state, health }: Server): number {
+  return [state === 'changed', health === 'down', state === 'quarantined'].lastIndexOf(true);
+}

@@ -1,0 +1,38 @@
+import type { VNode } from 'preact';
+import { useMemo } from 'preact/hooks';
+import { type Piece, sideBySide } from '../lib/diff.js';
+import { reveal } from './text.js';
+
+/** Null is a side on which the thing does not exist. */
+export function Diff({ approved, found }: { approved: string | null; found: string | null }): VNode {
+  const rows = useMemo(() => sideBySide(approved, found), [approved, found]);
+  return (
+    <table class="diff">
+      <thead>
+        <tr>
+          <th scope="col">{approved === null ? 'Approved: nothing' : 'Approved'}</th>
+          <th scope="col">{found === null ? 'Found: nothing' : 'Found'}</th>
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map(({ changed, before, after }, line) => (
+          <tr key={line}>
+            <Side pieces={before} tone={changed ? 'bad' : ''} Change="del" />
+            <Side pieces={after} tone={changed ? 'good' : ''} Change="ins" />
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function Side({ pieces, tone, Change }: { pieces?: Piece[]; tone: string; Change: 'ins' | 'del' }): VNode {
+  if (!pieces) return <td class="absent" />;
+  return (
+    <td class={tone}>
+      <div class="verbatim">
+        {pieces.map(({ text, changed }) => (changed ? <Change>{reveal(text)}</Change> : reveal(text)))}
+      </div>
+    </td>
+  );
+}

@@ -1,0 +1,128 @@
+// The frame around every page: the sections, what waits in them, and the keys that work everywhere.
+import type { VNode } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
+import type { ReviewList, Server } from '../src/operator/api.js';
+import { leaveField, stepRow, useKeys } from './lib/keys.js';
+import { type Loading, useLoad } from './lib/load.js';
+import { linkTo, listLink, type Route, rememberFilters, useRoute } from './lib/route.js';
+import { signOut } from './lib/session.js';
+import { switchTheme } from './lib/theme.js';
+import { CallPage } from './pages/call.js';
+import { CallsPage } from './pages/calls.js';
+import { LedgerPage } from './pages/ledger.js';
+import { MigrationPage } from './pages/migration.js';
+import { ReviewPage } from './pages/review.js';
+import { REVIEWS_SHOWN, ReviewsPage } from './pages/reviews.js';
+import { ServerPage } from './pages/server.js';
+import { ServersPage } from './pages/servers.js';
+import { Brand, Icon, IconButton } from './parts/icon.js';
+import { Card, Facts, Page, Waiting } from './parts/layout.js';
+import { Empty } from './parts/states.js';
+import { Name } from './parts/text.js';
+
+const SECTIONS = { migration: 'Migration', calls: 'Calls', reviews: 'Reviews', servers: 'Servers', ledger: 'Ledger' };
+type Section = keyof typeof SECTIONS;
+const NAMES = Object.keys(SECTIONS) as Section[];
+
+const KEYS = {
+  'Go to a section': ['1', '2', '3', '4', '5'],
+  'Next or previous row': ['j', 'k'],
+  'Open the row': ['Enter'],
+  'Back to the list': ['Esc'],
+  'Filter calls': ['/'],
+  'Pause or resume calls': ['p'],
+  'Light or dark': ['t'],
+  'This list': ['?'],
+};
+
+export function Shell({ operator }: { operator: string }): VNode {
+  const route = useRoute();
+  const section = route.section || 'migration';
+  const pending = useLoad<ReviewList>(`pending?status=parked&sort=oldest&limit=${REVIEWS_SHOWN}`, 2000);
+  const servers = useLoad<Server[]>('admin/servers', 4000);
+  const reviews = pending.data?.length ?? 0;
+  const quarantines = servers.data?.filter(({ state }) => state === 'quarantined').length ?? 0;
+  const counts: Partial<Record<Section, number>> = { reviews, servers: quarantines };
+  if (section in SECTIONS && route.id === undefined) rememberFilters(section, route.query);
+
+  const main = useRef<HTMLElement>(null);
+  const help = useRef<HTMLDialogElement>(null);
+  const showHelp = (): void => help.current?.showModal();
+  useKeys({
+    ...Object.fromEntries(NAMES.map((name, index) => [index + 1, () => location.assign(listLink(name))])),
+    j: () => stepRow(1),
+    k: () => stepRow(-1),
+    t: switchTheme,
+    '?': showHelp,
+  });
+  useEffect(() => {
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [section, route.id]);
+
+  return (
+    <div class="shell">
+      <header class="sidebar">
+        <Brand />
+        <nav class="sections" aria-label="Sections">
+          {NAMES.map((name) => (
+            <a key={name} href={listLink(name)} aria-current={name === section ? 'page' : undefined}>
+              <Icon name={name} />
+              {SECTIONS[name]}
+              {counts[name] ? <span class={`count ${name === 'servers' ? 'bad' : 'warn'}`}>{counts[name]}</span> : null}
+            </a>
+          ))}
+        </nav>
+        <div class="account">
+          <span class="who muted">
+            <Name value={operator} />
+          </span>
+          <IconButton icon="keyboard" label="Keyboard shortcuts" onClick={showHelp} />
+          <IconButton icon="theme" label="Switch between light and dark" onClick={switchTheme} />
+          <IconButton icon="leave" label="Sign out" onClick={signOut} />
+        </div>
+      </header>
+      <main class="page" ref={main} tabIndex={-1} onKeyDown={leaveField}>
+        <Waiting.Provider value={reviews + quarantines}>
+          {pageFor({ ...route, section }, pending, servers)}
+        </Waiting.Provider>
+      </main>
+      <dialog class="card" ref={help} aria-label="Keyboard shortcuts">
+        <form method="dialog" class="stack">
+          <h2>Keyboard shortcuts</h2>
+          <Facts of={Object.fromEntries(Object.entries(KEYS).map(([does, keys]) => [does, keys.map(keyCap)]))} />
+          <button type="submit">Close</button>
+        </form>
+      </dialog>
+    </div>
+  );
+}
+
+function keyCap(key: string): VNode {
+  return <kbd key={key}>{key}</kbd>;
+}
+
+function pageFor({ section, id, query }: Route, pending: Loading<ReviewList>, servers: Loading<Server[]>): VNode {
+  switch (section) {
+    case 'migration':
+      return <MigrationPage query={query} servers={servers.data ?? []} />;
+    case 'calls':
+      return id ? <CallPage key={id} id={id} /> : <CallsPage query={query} servers={servers.data ?? []} />;
+    case 'reviews':
+      return id ? <ReviewPage key={id} id={id} pending={pending.data ?? []} /> : <ReviewsPage pending={pending} />;
+    case 'servers':
+      return id ? <ServerPage key={id} id={id} /> : <ServersPage servers={servers} />;
+    case 'ledger':
+      return <LedgerPage query={query} />;
+    default:
+      return (
+        <Page title="No such page">
+          <Card>
+            <Empty icon="info" title="This address leads nowhere">
+              Choose a section, or <a href={linkTo('migration')}>start at Migration</a>.
+            </Empty>
+          </Card>
+        </Page>
+      );
+  }
+}
