@@ -15,6 +15,8 @@ export interface Channel {
   readonly streaming: boolean;
   /** Says that the answer will take a while. */
   keepWaiting(): void;
+  /** Begins a stream that may stay empty for long. */
+  open(): void;
   /** A promise means that the client reads slowly, until it resolves. */
   send(message: JsonObject): void | Promise<void>;
 }

@@ -23,6 +23,7 @@ export class Flights {
   draining = false;
   readonly #all = { calls: new Set<Flight>(), streams: new Set<Flight>() };
   readonly #perAgent = { calls: new Map<string, number>(), streams: new Map<string, number>() };
+  readonly #bySession = new Map<string, Set<Flight>>();
   readonly #timer: NodeJS.Timeout;
 
   constructor(private readonly settings: LiveSettings) {
@@ -33,7 +34,7 @@ export class Flights {
   }
 
   enter(flight: Flight): void {
-    const { kind } = flight;
+    const { kind, session } = flight;
     const { limits } = this.settings.current;
     const agent = flight.arrival.agent.id;
     const own = this.#perAgent[kind].get(agent) ?? 0;
@@ -44,6 +45,8 @@ export class Flights {
       throw overloaded(`The gateway has ${limits[kind]} ${kind} open (limits.${kind}).`);
     this.#all[kind].add(flight);
     this.#perAgent[kind].set(agent, own + 1);
+    if (session !== undefined)
+      this.#bySession.set(session, (this.#bySession.get(session) ?? new Set<Flight>()).add(flight));
   }
 
   leave(flight: Flight): void {
@@ -53,14 +56,16 @@ export class Flights {
     const own = (counts.get(agent) ?? 1) - 1;
     if (own === 0) counts.delete(agent);
     else counts.set(agent, own);
+    if (flight.session === undefined) return;
+    const ofSession = this.#bySession.get(flight.session);
+    if (ofSession?.delete(flight) && ofSession.size === 0) this.#bySession.delete(flight.session);
   }
 
   /** Cancels a session's request, or with no id all that it has open. */
   cancel(session: string, id: RequestId | undefined, reason: string): void {
     const wanted = id === undefined ? undefined : stringifyJson(id);
-    for (const flight of [...this.#all.calls, ...this.#all.streams]) {
-      if (flight.session === session && (wanted === undefined || stringifyJson(flight.id) === wanted))
-        flight.cancellation.cancel(reason);
+    for (const flight of this.#bySession.get(session) ?? []) {
+      if (wanted === undefined || stringifyJson(flight.id) === wanted) flight.cancellation.cancel(reason);
     }
   }
 

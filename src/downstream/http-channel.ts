@@ -41,7 +41,11 @@ export class HttpChannel implements Channel {
   }
 
   keepWaiting(): void {
-    if (this.#asksForStream) this.#write(': waiting\n\n');
+    if (this.#asksForStream) this.open();
+  }
+
+  open(): void {
+    this.#write(': waiting\n\n');
   }
 
   /** Called every KEEP_ALIVE_INTERVAL while the response is open. */

@@ -45,7 +45,8 @@ export function requestOf(arrival: Arrival, message: ClientRequest, caller: Call
   refuseLookalikes(envelopeExtras, ENVELOPE_KEYS, ENVELOPE_KEYS);
   refuseLookalikes(params, JUDGED_PARAMS, FOLDED_PARAMS);
   if (requestState !== undefined && typeof requestState !== 'string') throw invalid('"requestState" must be a string.');
-  if (inputResponses !== undefined && !isObject(inputResponses)) throw invalid('"inputResponses" must be an object.');
+  if (inputResponses !== undefined && !(isObject(inputResponses) && Object.values(inputResponses).every(isObject)))
+    throw invalid('"inputResponses" must be an object that holds one object for each answer.');
 
   const { progressToken } = meta;
   const cancellation = new Cancellation();

@@ -36,14 +36,20 @@ export async function streamSession(edge: Edge, arrival: Arrival, session: Sessi
     for (const [name, watch] of running)
       if (!kept.has(name) && running.delete(name)) void watch.then((stop) => stop?.());
   };
+  let retry: NodeJS.Timeout | undefined;
+  const reconcileLater = (): void => {
+    clearTimeout(retry);
+    retry = setTimeout(() => void reconcile(), RETRY_DELAY).unref();
+  };
   const retryLater = (name: string): undefined => {
     running.delete(name);
-    setTimeout(() => void reconcile(), RETRY_DELAY).unref();
+    reconcileLater();
   };
   const reconcile = async (): Promise<void> => {
     const state = await edge.sessions.stateOf(session).catch(() => undefined);
-    if (!state || state.ended) return cancellation.cancel('The session has ended.');
     if (cancellation.cancelled) return;
+    if (!state) return reconcileLater();
+    if (state.ended) return cancellation.cancel('The session has ended.');
     const watches = wanted(state);
     stopAllBut(watches);
     for (const [name, start] of watches)
@@ -62,7 +68,7 @@ export async function streamSession(edge: Edge, arrival: Arrival, session: Sessi
   channel.left.onCancel((reason) => cancellation.cancel(reason));
   cancellation.onCancel(watchLists(edge, caller, LIST_KINDS, deliver));
   cancellation.onCancel(edge.sessions.watch(session, reconcile));
-  channel.keepWaiting();
+  channel.open();
   void reconcile();
 
   await new Promise((ended) => cancellation.onCancel(ended));

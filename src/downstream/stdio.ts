@@ -108,6 +108,7 @@ class PipedClient {
         canStream: true,
         streaming: true,
         keepWaiting: () => {},
+        open: () => {},
         send: (message) => this.#write(message),
       },
       countAs: (revision) => {

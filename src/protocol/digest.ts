@@ -9,3 +9,9 @@ export function digestOfText(text: string): string {
 export function digestOf(value: Json | undefined): string {
   return digestOfText(canonicalJson(value));
 }
+
+/** A UUID of this version, made of the first 16 bytes of a hash. */
+export function uuidOf(hex: string, version: 4 | 5): string {
+  const variant = (8 + (Number.parseInt(hex.charAt(16), 16) % 4)).toString(16);
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-${version}${hex.slice(13, 16)}-${variant}${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+}

@@ -1,7 +1,7 @@
 // A server's question as each revision words it, and the answer as the server expects it.
 import type { InputRequest } from './call.js';
 import { downgradeMessage } from './downgrade.js';
-import { asArray, asObject, isObject, type Json, type JsonObject } from './json.js';
+import { asArray, asObject, asString, isObject, type Json, type JsonObject } from './json.js';
 import type { Traits } from './revisions.js';
 
 export interface LegacyQuestion {
@@ -47,7 +47,7 @@ function basicForm({ mode: _, ...params }: JsonObject): LegacyQuestion {
       `${name}:${value}`,
       {
         type: 'boolean',
-        title: `${field.title ?? name}: ${title}`,
+        title: `${asString(field.title) ?? name}: ${title}`,
         description: field.description,
         default: asArray(field.default).includes(value),
       },
@@ -81,8 +81,11 @@ function singleChoice(field: JsonObject): JsonObject {
 }
 
 function optionsOf(schema: JsonObject): Option[] {
-  const titled = asArray(schema.oneOf ?? schema.anyOf).map(asObject);
-  if (titled.length > 0)
-    return titled.map((option) => ({ value: String(option.const), title: String(option.title ?? option.const) }));
-  return asArray(schema.enum).map((value) => ({ value: String(value), title: String(value) }));
+  const titled = schema.oneOf ?? schema.anyOf;
+  const options = titled
+    ? asArray(titled).map(asObject)
+    : asArray(schema.enum).map((value) => asObject({ const: value }));
+  return options.flatMap(({ const: value, title }) =>
+    typeof value === 'string' ? [{ value, title: asString(title) ?? value }] : [],
+  );
 }
