@@ -78,11 +78,11 @@ export class Connections {
     // Its reader checks a first or fresh connection. One that was merely started again is checked by its first call.
     const readInFull = fresh || this.dialer.known === undefined;
     if (fresh) this.dialer.forget();
-    if (open instanceof ModernConnection && (!fresh || open.hasTasks)) {
+    if (open && (!fresh || (open instanceof ModernConnection && open.hasTasks))) {
       await open.rediscover().catch((error) => {
         if (!open.retired) throw error;
       });
-    } else if (old && open && fresh) pool.retire(old);
+    } else if (old && open) pool.retire(old);
 
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
       const slot = this.#slot(seat, fresh);

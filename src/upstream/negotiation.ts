@@ -1,9 +1,9 @@
 // Finds out what a server speaks, and shakes hands in it.
 import type { ServerSettings } from '../config/settings.js';
 import { asGatewayError, type GatewayError } from '../protocol/errors.js';
-import { asArray, asObject, asString, type JsonObject } from '../protocol/json.js';
-import { IMPLEMENTATION } from '../protocol/messages.js';
+import { asArray, asObject, type JsonObject } from '../protocol/json.js';
 import { isRevision, MODERN, NEWEST_LEGACY, newestCommon, REVISIONS, type Revision } from '../protocol/revisions.js';
+import { describeLegacy, handshake } from './adapters/legacy.js';
 import { describeModern, modernMeta } from './adapters/modern.js';
 import type { Channel } from './channel.js';
 import { failure, Refusal, revisionsOffered } from './failures.js';
@@ -102,23 +102,17 @@ export class Negotiation {
     const { id, revision: wanted } = this.settings;
     const channel = await this.open(kind);
     try {
-      const params = { protocolVersion, capabilities: this.capabilities.legacy, clientInfo: IMPLEMENTATION };
+      const params = handshake(protocolVersion, this.capabilities.legacy);
       const answer = await channel.ask('initialize', params, this.#patience);
       if (answer.kind === 'error') {
         const what = `refused the handshake with error ${answer.error.code}. See its log.`;
         throw new Refusal('upstream_unavailable', id, what, { unsent: true, status: 400, rpc: answer.error });
       }
-      const { protocolVersion: revision, serverInfo, capabilities, instructions } = answer.result;
+      const revision = answer.result.protocolVersion;
       if (!isRevision(revision) || revision === MODERN) throw this.#unsupported('shares no revision with the gateway');
       if (wanted !== 'auto' && wanted !== revision) throw this.#unsupported(`speaks ${revision}, not ${wanted}`);
       channel.transport.revision = revision;
-      const description = {
-        revision,
-        serverInfo: asObject(serverInfo),
-        capabilities: asObject(capabilities),
-        instructions: asString(instructions),
-      };
-      return { channel, description };
+      return { channel, description: describeLegacy(revision, answer.result) };
     } catch (error) {
       await channel.close();
       const older = wanted === 'auto' ? olderOffer(error, protocolVersion) : undefined;

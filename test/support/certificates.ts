@@ -9,11 +9,12 @@ export type Certificate = { cert: string; key: string; certFile: string; keyFile
 
 export function createAuthority() {
   const folder = mkdtempSync(join(tmpdir(), 'isthmus-certificates-'));
-  function make(extensions: string[], signer?: Certificate): Certificate {
+  function make(extensions: string[], signer?: Certificate, renewing?: Certificate): Certificate {
     const name = randomUUID();
     const [certFile, keyFile] = [join(folder, `${name}.crt`), join(folder, `${name}.key`)];
     const args = [
-      ...['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-days', '2'],
+      ...['req', '-x509', '-nodes', '-days', '2'],
+      ...(renewing ? ['-key', renewing.keyFile] : ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256']),
       ...['-subj', `/CN=${name}`, '-out', certFile, '-keyout', keyFile],
       ...extensions.flatMap((extension) => ['-addext', extension]),
       ...(signer ? ['-CA', signer.certFile, '-CAkey', signer.keyFile] : []),
@@ -22,12 +23,13 @@ export function createAuthority() {
     return { certFile, keyFile, cert: readFileSync(certFile, 'utf8'), key: readFileSync(keyFile, 'utf8') };
   }
   const root = make([]);
-  /** `altNames` as openssl writes them, such as `URI:spiffe://example.org/ci`. */
-  const issue = (altNames: string) => make(['basicConstraints=CA:FALSE', `subjectAltName=${altNames}`], root);
+  /** `altNames` as openssl writes them, such as `URI:spiffe://example.org/ci`. With `renewing`, its key is kept. */
+  const issue = (altNames: string, renewing?: Certificate) =>
+    make(['basicConstraints=CA:FALSE', `subjectAltName=${altNames}`], root, renewing);
   return {
     root,
     issue,
-    issueForLoopback: () => issue('IP:127.0.0.1,DNS:localhost'),
+    issueForLoopback: (renewing?: Certificate) => issue('IP:127.0.0.1,DNS:localhost', renewing),
     remove: () => rmSync(folder, { recursive: true, force: true }),
   };
 }

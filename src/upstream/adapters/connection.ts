@@ -68,6 +68,8 @@ export abstract class Connection implements ChannelListener {
   abstract send(round: Round): void;
   /** A request of the gateway's own. */
   abstract request(method: string, params: JsonObject): Promise<Outcome>;
+  /** Brings `description` up to date, where the server can change it while a connection lasts. */
+  abstract rediscover(): Promise<void>;
   abstract outcomeOf(answer: Answer, request: UpstreamRequest): Outcome;
   abstract replyOf(outcome: Outcome): Reply;
   /** Opens whatever stream list changes come on. */

@@ -1,7 +1,15 @@
 // The adapter for a legacy server: its requests become questions of a call, and its state is kept per connection.
 import type { Outcome } from '../../protocol/call.js';
 import { asObject, asString, type JsonObject, stringifyJson } from '../../protocol/json.js';
-import { type LogLevel, type Notification, type RequestId, RPC, reachesLevel } from '../../protocol/messages.js';
+import {
+  IMPLEMENTATION,
+  type LogLevel,
+  type Notification,
+  type RequestId,
+  RPC,
+  reachesLevel,
+} from '../../protocol/messages.js';
+import type { Revision } from '../../protocol/revisions.js';
 import type { Answer, Channel, Pending } from '../channel.js';
 import { cancelled, failure, unknownState } from '../failures.js';
 import type { Description, Peer, Reply, UpstreamRequest } from '../upstream.js';
@@ -16,6 +24,22 @@ const QUESTIONS = ['elicitation/create', 'sampling/createMessage', 'roots/list']
 const CARRIERS = ['tools/call', 'prompts/get', 'resources/read'];
 const QUESTIONS_PER_CALL = 256;
 const SET_LEVEL_MS = 5000;
+
+export function handshake(protocolVersion: Revision, capabilities: JsonObject): JsonObject {
+  return { protocolVersion, capabilities, clientInfo: IMPLEMENTATION };
+}
+
+export function describeLegacy(
+  revision: Revision,
+  { serverInfo, capabilities, instructions }: JsonObject,
+): Description {
+  return {
+    revision,
+    serverInfo: asObject(serverInfo),
+    capabilities: asObject(capabilities),
+    instructions: asString(instructions),
+  };
+}
 
 export class LegacyConnection extends Connection implements Desk {
   #level: LogLevel | undefined;
@@ -51,6 +75,18 @@ export class LegacyConnection extends Connection implements Desk {
 
   async request(method: string, params: JsonObject): Promise<Outcome> {
     return legacyOutcome(await this.channel.ask(method, params, this.host.settings.timeout), { method, params });
+  }
+
+  async rediscover(): Promise<void> {
+    const { channel, description, seat, host } = this;
+    const { revision } = description;
+    if (!channel.transport.sessionless) return;
+    const answer = await channel.ask('initialize', handshake(revision, seat.capabilities), host.settings.timeout);
+    if (answer.kind === 'error') return;
+    if (answer.result.protocolVersion === revision) {
+      this.description = describeLegacy(revision, answer.result);
+      await channel.notify('notifications/initialized');
+    } else this.lost();
   }
 
   outcomeOf(answer: Answer, request: UpstreamRequest): Outcome {

@@ -85,7 +85,6 @@ export class ModernConnection extends Connection {
     return modernOutcome(this.channel.server, await this.#ask(method, params), { method, params });
   }
 
-  /** A modern server can change what it says of itself while a connection lasts. */
   async rediscover(): Promise<void> {
     const answer = await this.#ask('server/discover', {});
     if (answer.kind === 'result') this.description = describeModern(answer.result);

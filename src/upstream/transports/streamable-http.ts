@@ -35,6 +35,10 @@ export class StreamableHttp implements Transport {
     private readonly receiver: Receiver,
   ) {}
 
+  get sessionless(): boolean {
+    return this.#session === undefined;
+  }
+
   request(id: number, envelope: JsonObject, extra?: Record<string, string>): void {
     const stream: Stream = { failures: 0 };
     this.#requests.set(id, stream);

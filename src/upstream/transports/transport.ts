@@ -12,6 +12,8 @@ export interface Transport {
   readonly kind: TransportKind;
   /** Named in the headers of what is sent from now on. */
   revision?: Revision;
+  /** No session, stream or process ties it to one run of the server, so a restart goes unseen. */
+  readonly sessionless?: boolean;
   /** Its answer, or its failure, goes to the receiver. */
   request(id: number, envelope: JsonObject, headers?: Record<string, string>): void;
   /** Sends a notification or a response. Resolves to whether the server took it. */
