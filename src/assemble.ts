@@ -14,7 +14,7 @@ import { createLoginStore } from './store/logins.js';
 import { createTelemetry } from './telemetry/index.js';
 import type { Logger } from './telemetry/telemetry.js';
 import { createUpstreams } from './upstream/index.js';
-import { createCredentials } from './upstream/oauth/index.js';
+import { createCredentials, type LoginStore } from './upstream/oauth/index.js';
 import type { UpstreamEvent } from './upstream/upstream.js';
 
 export interface Assembly {
@@ -26,7 +26,7 @@ export interface Assembly {
 
 export async function assemble(
   settings: LiveSettings,
-  options: { log?: Logger; baseUrl(): string },
+  options: { log?: Logger; baseUrl(): string; logins?: LoginStore },
 ): Promise<Assembly> {
   checkPolicies(settings.current);
   const opened: { close(): void | Promise<void> }[] = [];
@@ -59,7 +59,7 @@ export async function assemble(
         .append({ ...row, authorized: event !== 'MCP_INPUT_UNATTRIBUTED' })
         .catch((err: unknown) => log.warn({ err, event }, 'An event was not recorded.'));
     };
-    const credentials = createCredentials({ logins: createLoginStore(store), log });
+    const credentials = createCredentials({ logins: options.logins ?? createLoginStore(store), log });
     const upstreams = keep(createUpstreams({ settings, log, credentials, record }));
     const catalog = keep(
       await openCatalog({

@@ -54,16 +54,19 @@ export async function recordSettings({ ledger, telemetry }: Parts, settings: Set
   });
 }
 
+export async function warnOfIdleRules(parts: Parts): Promise<void> {
+  await parts.catalog.ready();
+  for (const warning of idleRules(parts)) parts.telemetry.log.warn(warning);
+}
+
 /** A rule that matches no tool is usually a typing mistake, and protects nothing. */
-export async function warnOfIdleRules({ settings, catalog, governor, telemetry }: Parts): Promise<void> {
-  await catalog.ready();
-  for (const { name, servers } of settings.current.workspaces.values()) {
+export function idleRules({ settings, catalog, governor }: Parts): string[] {
+  const { workspaces } = settings.current;
+  return [...workspaces.values()].flatMap(({ name, servers }) => {
     const tools = servers.flatMap((server) => catalog.report(server).tools.map((tool) => tool.canonical));
-    for (const rule of governor.unmatchedRules(name, tools)) {
-      telemetry.log.warn(
-        { workspace: name },
-        `Rule ${rule} matches no listed tool. Rules name tools as serverId__name.`,
-      );
-    }
-  }
+    const where = workspaces.size > 1 ? ` in the workspace ${name}` : '';
+    return governor
+      .unmatchedRules(name, tools)
+      .map((rule) => `Rule ${rule} matches no listed tool${where}. Rules name tools as serverId__name.`);
+  });
 }

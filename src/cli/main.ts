@@ -1,16 +1,53 @@
 // The `isthmus` command. Only the command that was asked for is loaded, so that `serve` stays small.
-import { Command } from 'commander';
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { messageOf } from '../protocol/errors.js';
+import { printable } from '../protocol/printable.js';
 import { exitCodeOf } from './exit.js';
+import { examples } from './options.js';
 
-const COMMANDS: Record<string, () => Promise<Command>> = {
-  serve: async () => (await import('./serve.js')).serveCommand(),
-};
+const COMMANDS = new Map<string, () => Promise<Command>>([
+  ['serve', async () => (await import('./serve.js')).serveCommand()],
+  ['stdio', async () => (await import('./stdio.js')).stdioCommand()],
+  ['demo', async () => (await import('./demo/command.js')).demoCommand()],
+  ['check', async () => (await import('./check.js')).checkCommand()],
+  ['pending', async () => (await import('./pending.js')).pendingCommand()],
+  ['servers', async () => (await import('./servers.js')).serversCommand()],
+  ['ledger', async () => (await import('./ledger.js')).ledgerCommand()],
+  ['audit', async () => (await import('./audit.js')).auditCommand()],
+  ['migration', async () => (await import('./migration.js')).migrationCommand()],
+  ['policy', async () => (await import('./policy.js')).policyCommand()],
+]);
 
-const program = new Command('isthmus');
-for (const load of Object.values(COMMANDS)) program.addCommand(await load());
+const EXIT_CODES = `
+Exit codes: 0 done, 1 failed or found a fault, 2 wrong usage or settings,
+3 gateway not reached, 4 credential refused.`;
+
+/** Commander would exit with 1 on wrong usage, and commands made apart from their parent inherit nothing. */
+function throwOnMisuse(command: Command): void {
+  command.exitOverride().showHelpAfterError('Add --help for the options and an example.');
+  command.commands.forEach(throwOnMisuse);
+}
+
+const { version, description } = createRequire(import.meta.url)('../../package.json');
+const program = new Command('isthmus')
+  .description(description)
+  .version(version)
+  .enablePositionalOptions()
+  .addHelpText('after', examples('demo', 'serve --config isthmus.yaml', 'pending list'))
+  .addHelpText('after', EXIT_CODES);
+const asked = COMMANDS.get(process.argv[2] ?? '');
+for (const load of asked ? [asked] : COMMANDS.values()) program.addCommand(await load());
+throwOnMisuse(program);
+
+// A reader such as `head` may leave early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
 try {
   await program.parseAsync();
 } catch (error) {
-  console.error(`isthmus: ${(error as Error).message}`);
+  // Commander has already said what is wrong.
+  if (!(error instanceof CommanderError)) console.error(`isthmus: ${printable(messageOf(error))}`);
   process.exitCode = exitCodeOf(error);
 }

@@ -1,32 +1,35 @@
-import { once } from 'node:events';
-import { Command } from 'commander';
-import type { Overrides } from '../config/index.js';
+import type { Command } from 'commander';
+import { noteRun } from './last-run.js';
+import { listen, runGateway } from './lifetime.js';
+import { examples, type GatewayFlags, gatewayCommand, overridesOf } from './options.js';
 
-type Options = Omit<Overrides, 'file' | 'command' | 'env'> & { config?: string };
+const EXAMPLES = examples(
+  'serve --config isthmus.yaml',
+  'serve --config ~/.cursor/mcp.json',
+  'serve -- npx -y @modelcontextprotocol/server-memory@2026.8.31',
+  'serve --upstream https://crm.example/mcp',
+);
 
 export function serveCommand(): Command {
-  return new Command('serve')
-    .description('run the gateway')
-    .argument('[command...]', 'after --, one stdio server to front, with its names unprefixed')
-    .option('--config <file>', 'the settings file')
-    .option('--upstream <url>', 'one HTTP server to front, with its names unprefixed')
-    .option('--port <number>', 'the port; 0 picks a free one')
-    .option('--host <address>', 'the address to listen on')
-    .option('--data-dir <dir>', 'the data folder')
+  return gatewayCommand('serve')
+    .description('run the gateway over HTTP')
+    .option('--port <number>', 'the port; 0 picks a free one (default: 8088)')
+    .option('--host <address>', 'the address to listen on (default: 127.0.0.1)')
     .option('--allow-anonymous', 'listen off loopback with no agents configured')
     .option('--log-level <level>', 'trace, debug, info, warn, error or silent')
     .option('--decide-token <token>', "an operator's key")
     .option('--slack-webhook-url <url>', 'where reviews are announced')
-    .action(async (command: string[], { config, ...flags }: Options) => {
-      const { createGateway } = await import('../index.js');
-      const gateway = await createGateway({ ...flags, file: config, command });
-      const stopped = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
-      process.on('SIGHUP', () => void gateway.reload());
-      try {
-        console.log(`Isthmus is listening on ${await gateway.listen()}/mcp`);
+    .addHelpText('after', EXAMPLES)
+    .action((command: string[], flags: GatewayFlags) => {
+      const overrides = overridesOf(command, flags);
+      return runGateway(overrides, async (gateway, stopped) => {
+        const url = await listen(gateway);
+        noteRun(gateway.settings, overrides);
+        if (gateway.settings.servers.size === 0) {
+          console.error('It has no servers. Pass --config FILE, --upstream URL or -- COMMAND, or try: isthmus demo');
+        }
+        if (process.stdout.isTTY) console.log(`The console is at ${url}/console`);
         await stopped;
-      } finally {
-        await gateway.close();
-      }
+      });
     });
 }

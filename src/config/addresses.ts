@@ -1,10 +1,14 @@
-import ipaddr from 'ipaddr.js';
+import { BlockList, isIPv6 } from 'node:net';
 import type { Settings } from './settings.js';
+
+const LOOPBACK = new BlockList();
+LOOPBACK.addSubnet('127.0.0.0', 8);
+LOOPBACK.addAddress('::1', 'ipv6');
 
 /** Takes a host as typed or as in a URL, with an IPv6 address in brackets. */
 export function isLoopback(host: string): boolean {
   const bare = host.replace(/^\[|\]$/g, '').toLowerCase();
-  return bare === 'localhost' || (ipaddr.isValid(bare) && ipaddr.process(bare).range() === 'loopback');
+  return bare === 'localhost' || LOOPBACK.check(bare, isIPv6(bare) ? 'ipv6' : 'ipv4');
 }
 
 /** Why a URL can be neither a callback nor an entry of their allowlist, if so. */

@@ -18,6 +18,10 @@ export interface Overrides {
   command?: string[];
   /** A URL, fronted alone and unprefixed. */
   upstream?: string;
+  /** Where `command` starts. Absent: the working directory. */
+  cwd?: string;
+  /** Treats every server but these as disabled, so that their variables need not be set. */
+  onlyServers?: string[];
   env?: NodeJS.ProcessEnv;
 }
 
@@ -78,15 +82,11 @@ function withValue(parent: Json | undefined, [key, ...rest]: string[], value: Js
 
 /** The one server that the command line names, if it names one. */
 export function frontedServer(
-  { command: [command, ...args] = [], upstream }: Overrides,
+  { command: [command, ...args] = [], upstream, cwd = process.cwd() }: Overrides,
   source: Source,
 ): ListedServer | undefined {
   if (command && upstream) throw new ConfigError('Give a command or --upstream, not both.');
-  const entry: JsonObject | undefined = command
-    ? { command, args, cwd: process.cwd() }
-    : upstream
-      ? { url: upstream }
-      : undefined;
+  const entry: JsonObject | undefined = command ? { command, args, cwd } : upstream ? { url: upstream } : undefined;
   source.origins.set('server.url', '--upstream');
   return entry && { id: 'server', path: ['server'], entry: { ...entry, prefix: false }, disabled: false };
 }

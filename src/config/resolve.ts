@@ -8,6 +8,7 @@ import { resolveIdentities } from './identities.js';
 import { frontedServer, type Overrides, withOverrides } from './overrides.js';
 import { defaultDataDir, locate, readPem } from './paths.js';
 import { conform } from './schema.js';
+import { isThisGateway } from './self.js';
 import { resolveServers } from './servers.js';
 import type { Limits, Settings } from './settings.js';
 import type { Source } from './source.js';
@@ -28,6 +29,12 @@ export function settingsOf(file: unknown, overrides: Overrides, source: Source):
   }
   if (fronted) listed.push(fronted);
   if (source.file && listed.length === 0) source.warn([], 'lists no servers. Put them under mcpServers.');
+  for (const server of listed) {
+    if (overrides.onlyServers?.includes(server.id) === false) server.disabled = true;
+    if (server.disabled || fronted || !isThisGateway(server, document, source)) continue;
+    source.warn(server.path, 'is this gateway itself, and is left out.');
+    server.disabled = true;
+  }
   // The shell has already expanded a command line.
   const servers = resolveServers(listed, document.pinning, source, (ownVariables) =>
     fronted ? (text) => text : createExpander(file, env, source, ownVariables),

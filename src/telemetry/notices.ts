@@ -1,5 +1,6 @@
 // What Slack and Teams are sent. Names, reasons and summaries may be a peer's text, and must stay text.
 import { printable } from '../protocol/printable.js';
+import { shellWord } from '../protocol/shell.js';
 import type { Alerts } from './telemetry.js';
 
 type Review = Parameters<Alerts['review']>[0];
@@ -120,8 +121,4 @@ function clip(text: string, length = MAX_TEXT): string {
 function fewOf(lines: string[]): string[] {
   if (lines.length === 0) return ['(none reported)'];
   return lines.length > MAX_LINES ? [...lines.slice(0, MAX_LINES), `and ${lines.length - MAX_LINES} more`] : lines;
-}
-
-function shellWord(text: string): string {
-  return /^[\w.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

@@ -3,6 +3,7 @@ import type { HttpTransport, ServerSettings, UpstreamOAuth } from '../../config/
 import { GatewayError } from '../../protocol/errors.js';
 import type { Json } from '../../protocol/json.js';
 import { printable } from '../../protocol/printable.js';
+import { shellWord } from '../../protocol/shell.js';
 
 export interface LoginStore {
   read(key: string): Promise<Json | undefined>;
@@ -68,8 +69,4 @@ export function loginNeeded(account: Account, cause: string): GatewayError {
 
 export function unauthorized(message: string, cause?: unknown): GatewayError {
   return new GatewayError('upstream_unauthorized', printable(message), { unsent: true, cause });
-}
-
-function shellWord(text: string): string {
-  return /^\w[\w.-]*$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

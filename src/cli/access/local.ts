@@ -1,0 +1,46 @@
+// A gateway's own routes, served inside this process. A running gateway learns of any change through the store.
+import { userInfo } from 'node:os';
+import Fastify from 'fastify';
+import type { Operator } from '../../governance/identity/identity.js';
+import { registerOperatorRoutes } from '../../operator/index.js';
+import type { OperatorFlags } from '../options.js';
+import type { Connection, Needs } from './api.js';
+import { openParts, openTrial } from './parts.js';
+import { localSettings } from './settings.js';
+
+export async function connectLocally(flags: OperatorFlags, needs: Needs): Promise<Connection> {
+  const settings = localSettings(flags, needs);
+  const { parts, close } = await (needs.trial ? openTrial(settings) : openParts(settings));
+  const token = needs.trial ? undefined : (flags.token ?? flags.decideToken);
+  // Whoever can read the data folder holds its secret, so no key would prove more.
+  const operator = async (): Promise<Operator> => ({ id: `local:${userName()}`, agents: [] });
+  const identity = token === undefined ? { ...parts.identity, operator } : parts.identity;
+
+  const app = Fastify({ routerOptions: { maxParamLength: 1_000 } });
+  registerOperatorRoutes(app, { ...parts, identity }, { baseUrl: () => '', isDraining: () => false });
+  await parts.catalog.ready();
+  return {
+    place: settings.dataDir,
+    async send(url, payload) {
+      const headers = { authorization: `Bearer ${token}`, ...(payload && { 'content-type': 'application/json' }) };
+      const answer = await app.inject({
+        method: payload ? 'POST' : 'GET',
+        url,
+        headers,
+        payload,
+        payloadAsStream: true,
+      });
+      return { status: answer.statusCode, body: answer.stream() };
+    },
+    close: () => app.close().then(close),
+  };
+}
+
+function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container may run under an id that has no name.
+    return String(process.getuid?.());
+  }
+}

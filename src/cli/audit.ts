@@ -1,0 +1,112 @@
+import { type Command, Option } from 'commander';
+import type { AuditCount, AuditPage, Entry } from '../operator/api.js';
+import { asArray, asString } from '../protocol/json.js';
+import { type Api, type Query, withApi } from './access/api.js';
+import { CommandError } from './exit.js';
+import { examples, type OperatorFlags, operatorCommand } from './options.js';
+import { count, heading, line, show, table, time } from './print.js';
+
+const FILTERS = ['agent', 'workspace', 'event', 'server', 'tool', 'since', 'until', 'after', 'before'] as const;
+const PAGE = 1000;
+const MAX_ROWS = 100_000;
+
+type Flags = OperatorFlags &
+  Partial<Record<(typeof FILTERS)[number], string>> & {
+    denied?: boolean;
+    wouldStop?: true | string;
+    order?: 'oldest' | 'newest';
+    limit: string;
+    count?: boolean;
+  };
+
+const EXAMPLES = examples(
+  'audit --agent ci --denied --since 2h',
+  'audit 8f1d3a40-7c0e-4d2b-9c9a-3b1d0e6a2c5a',
+  'audit --would-stop large-wires --since 7d',
+);
+
+export function auditCommand(): Command {
+  return operatorCommand('audit')
+    .description('search the ledger')
+    .argument('[correlation-id]', 'the rows of one call')
+    .option('--agent <name>', "an agent's rows")
+    .option('--workspace <name>', "a workspace's rows")
+    .option('--event <name>', 'such as proxy.verdict or MCP_SERVER_PIN_MISMATCH')
+    .option('--server <id>', "a server's rows")
+    .option('--tool <name>', 'as serverId__name')
+    .option('--denied', 'only what was not authorized')
+    .option('--would-stop [rule]', 'what observe mode, or this observed rule, let through')
+    .option('--since <time>', 'a date, a time with its zone, or a span such as 2h')
+    .option('--until <time>', 'the same; a date takes in that whole day')
+    .option('--after <seq>', 'rows after this one')
+    .option('--before <seq>', 'rows before this one')
+    .addOption(new Option('--order <order>', 'which come first (default: newest)').choices(['oldest', 'newest']))
+    .option('--limit <number>', `how many, up to ${MAX_ROWS}`, '50')
+    .option('--count', 'print only how many match')
+    .addHelpText('after', EXAMPLES)
+    .action(audit);
+}
+
+function audit(correlationId: string | undefined, flags: Flags): Promise<void> {
+  const limit = Number(flags.limit);
+  if (!Number.isInteger(limit) || limit < 1 || limit > MAX_ROWS) {
+    throw new CommandError('misuse', `--limit must be 1 to ${MAX_ROWS}. For more, use "isthmus ledger export".`);
+  }
+  const filter: Query = {
+    ...Object.fromEntries(FILTERS.map((key) => [key, flags[key]])),
+    correlation_id: correlationId,
+    authorized: flags.denied ? false : undefined,
+    would_stop: flags.wouldStop,
+  };
+  const order = flags.order ?? ((correlationId ?? flags.after) ? 'oldest' : 'newest');
+  const cursor = order === 'oldest' ? 'after' : 'before';
+
+  return withApi(flags, {}, async (api) => {
+    if (flags.count) {
+      return show(flags, await api.get<AuditCount>('/admin/audit/count', filter), (found) => line(`${found.count}`));
+    }
+    const rows = await readRows(api, { ...filter, order }, cursor, limit);
+    show(flags, rows, () => {
+      if (rows.length === 0) return line('No row matches.');
+      table(['SEQ', 'TIME', 'AGENT', 'EVENT', 'SUBJECT', 'RESULT', 'CORRELATION ID', 'DETAIL'], rows.map(cellsOf));
+      if (flags.wouldStop) printStopped(rows);
+      if (rows.length === limit) line(`For the next rows, add --${cursor} ${rows.at(-1)?.seq}`, 'dim');
+    });
+  });
+}
+
+async function readRows(api: Api, query: Query, cursor: 'after' | 'before', limit: number): Promise<Entry[]> {
+  const rows: Entry[] = [];
+  for (;;) {
+    const wanted = Math.min(PAGE, limit - rows.length);
+    const from = rows.at(-1)?.seq ?? query[cursor];
+    const page = await api.get<AuditPage>('/admin/audit', { ...query, [cursor]: from, limit: wanted });
+    rows.push(...page);
+    if (page.length < wanted || rows.length === limit) return rows;
+  }
+}
+
+function cellsOf({ policy_decision: facts, ...row }: Entry): (string | number | null | undefined)[] {
+  const subject = asString(facts.tool ?? facts.target ?? facts.server);
+  const result = facts.would ? `would ${facts.would}` : asString(facts.verdict ?? facts.outcome);
+  const rules = asArray(facts.observed_rules).join(', ');
+  const revisions = facts.outcome && `${facts.client_revision} → ${facts.upstream_revision ?? 'none'}`;
+  const detail = rules || asString(revisions) || row.reasoning;
+  return [
+    row.seq,
+    time(row.timestamp),
+    row.agent_id,
+    asString(facts.event),
+    subject,
+    result,
+    row.correlation_id,
+    detail,
+  ];
+}
+
+function printStopped(rows: Entry[]): void {
+  const calls = new Map<string, number>();
+  for (const { agent_id: agent } of rows) calls.set(agent, (calls.get(agent) ?? 0) + 1);
+  heading('In these rows, enforcement would have stopped:');
+  for (const [agent, amount] of [...calls].sort((a, b) => b[1] - a[1])) line(`  ${agent}: ${count(amount, 'call')}`);
+}

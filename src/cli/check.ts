@@ -1,0 +1,69 @@
+// `isthmus check`. Progress goes to stderr, and the report to stdout.
+import type { Command } from 'commander';
+import { printable } from '../protocol/printable.js';
+import { CommandError, EXIT } from './exit.js';
+import { examples, type GatewayFlags, gatewayCommand, overridesOf } from './options.js';
+import { count, heading, line, show, table } from './print.js';
+import type { Findings } from './probe.js';
+import { type Problems, printStderr } from './server-report.js';
+
+type Flags = GatewayFlags & { json?: boolean; strict?: boolean; offline?: boolean };
+
+export function checkCommand(): Command {
+  return gatewayCommand('check')
+    .description('validate the settings and try each server; nothing is pinned or recorded')
+    .option('--offline', 'validate the settings only')
+    .option('--strict', 'exit with 1 on warnings too')
+    .option('--allow-anonymous', 'as for serve')
+    .option('--json', 'print JSON')
+    .addHelpText('after', examples('check --config isthmus.yaml', 'check --config .vscode/mcp.json --strict --json'))
+    .action(check);
+}
+
+async function check(command: string[], { json, strict, offline, ...flags }: Flags): Promise<void> {
+  const { loadSettings } = await import('../config/index.js');
+  const { checkPolicies } = await import('../governance/index.js');
+  const settings = loadSettings(overridesOf(command, flags));
+  if (!settings.file && settings.servers.size === 0) {
+    throw new CommandError('misuse', 'There is nothing to check. Pass --config FILE, --upstream URL or -- COMMAND.');
+  }
+  checkPolicies(settings);
+
+  const progress = (text: string): void => console.error(printable(text));
+  const found: Findings = offline
+    ? { servers: [], warnings: [] }
+    : await (await import('./probe.js')).probe(settings, progress);
+  const { servers } = found;
+  const warnings = [...settings.warnings, ...found.warnings];
+  const errorCount = servers.flatMap((server) => server.errors).length;
+  const warningCount = warnings.length + servers.flatMap((server) => server.warnings).length;
+  const ok = errorCount === 0 && !(strict && warningCount > 0);
+
+  show({ json }, { ok, file: settings.file ?? null, warnings, servers }, () => {
+    if (servers.length === 0) line(`The settings are valid, and list ${count(settings.servers.size, 'server')}.`);
+    else printServers(servers);
+    if (warnings.length > 0) heading('Settings');
+    printProblems({ errors: [], warnings });
+    heading(`${count(errorCount, 'error')}, ${count(warningCount, 'warning')}.`);
+  });
+  if (!ok) process.exitCode = EXIT.failed;
+}
+
+function printServers(servers: Findings['servers']): void {
+  const statusOf = ({ errors, warnings }: Problems): string =>
+    errors.length > 0 ? 'error' : warnings.length > 0 ? 'warning' : 'ok';
+  table(
+    ['SERVER', 'STATUS', 'TRANSPORT', 'REVISION', 'TOOLS'],
+    servers.map((server) => [server.id, statusOf(server), server.transport, server.revision, server.tools]),
+  );
+  for (const server of servers.filter((each) => statusOf(each) !== 'ok')) {
+    heading(server.id);
+    printProblems(server);
+    printStderr(server.stderr);
+  }
+}
+
+function printProblems({ errors, warnings }: Problems): void {
+  for (const error of errors) line(`  error: ${error}`, 'red');
+  for (const warning of warnings) line(`  warning: ${warning}`, 'yellow');
+}

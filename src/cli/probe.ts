@@ -1,0 +1,81 @@
+// Starts every server as a gateway would, and gathers what would go wrong.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Settings } from '../config/settings.js';
+import type { Parts } from '../gateway/parts.js';
+import type { Server } from '../operator/api.js';
+import { describeServer } from '../operator/servers.js';
+import { idleRules } from '../reload.js';
+import { unversionedPackage } from '../upstream/index.js';
+import { openTrial } from './access/parts.js';
+import { count } from './print.js';
+import { type Problems, serverProblems, toolCount } from './server-report.js';
+
+export type Findings = { servers: Finding[]; warnings: string[] };
+type Finding = Problems & { id: string; transport: string; revision: string | null; tools: number; stderr?: string };
+
+/** Enough for npx to fetch a package, and for the probe of a silent server. */
+const PATIENCE_MS = 90_000;
+const POLL_MS = 100;
+const REMIND_MS = 10_000;
+/** Cursor warns above the first number. VS Code and OpenAI's API refuse a request with more than the second. */
+const MANY_TOOLS = 80;
+const MOST_TOOLS = 128;
+
+export async function probe(settings: Settings, progress: (text: string) => void): Promise<Findings> {
+  const ids = [...settings.servers.keys()];
+  progress(`Trying ${count(ids.length, 'server')}…`);
+  const { parts, close } = await openTrial(settings);
+  const waiting = new Set(ids);
+  const reminder = setInterval(() => progress(`Still waiting for ${[...waiting].join(', ')}…`), REMIND_MS);
+  try {
+    const tried = async (id: string): Promise<void> => {
+      const outcome = (await firstSync(parts, id)) ? 'answered' : 'failed';
+      waiting.delete(id);
+      progress(`[${ids.length - waiting.size}/${ids.length}] ${id} ${outcome}`);
+    };
+    await Promise.all(ids.map(tried));
+    // Only now, since one server's names can collide with another's.
+    const servers = ids.map((id) => findingOf(parts, id));
+    const unmatched = servers.some(({ errors }) => errors.length > 0) ? [] : idleRules(parts);
+    return { servers, warnings: [...crowding(settings, servers), ...unmatched] };
+  } finally {
+    clearInterval(reminder);
+    await close();
+  }
+}
+
+/** Whether its lists could be read. */
+async function firstSync({ catalog }: Parts, id: string): Promise<boolean> {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(POLL_MS)) {
+    const { syncedAt, health, problems } = catalog.report(id);
+    if (syncedAt || health === 'down' || problems.length > 0) return syncedAt !== undefined;
+  }
+  return false;
+}
+
+function findingOf(parts: Parts, id: string): Finding {
+  const server = describeServer(parts, id, { id: 'check', agents: [] });
+  const { errors, warnings } = serverProblems(server);
+  const transport = parts.settings.current.servers.get(id)?.transport;
+  const floating = transport?.type === 'stdio' && unversionedPackage(transport);
+  if (floating) warnings.push(`${floating} has no exact version, so its next release will trip its pin. Name one.`);
+  const listedPerAgent = transport?.type !== 'stdio' && transport?.oauth?.login === 'agent';
+  if (errors.length === 0 && !server.syncedAt && !listedPerAgent) errors.push(unlisted(server, warnings));
+  const stderr = errors.length > 0 ? server.stderr : undefined;
+  const { revision = null } = server;
+  return { id, transport: server.transport, revision, tools: toolCount(server), errors, warnings, stderr };
+}
+
+/** The catalog's first problem is then why, and becomes the error. */
+function unlisted({ problems }: Server, warnings: string[]): string {
+  return (problems.length > 0 && warnings.shift()) || `It gave no lists within ${PATIENCE_MS / 1000} s.`;
+}
+
+function crowding({ workspaces }: Settings, servers: Finding[]): string[] {
+  return [...workspaces.values()].flatMap(({ name, servers: own }) => {
+    const tools = servers.reduce((sum, server) => sum + (own.includes(server.id) ? server.tools : 0), 0);
+    if (tools <= MANY_TOOLS) return [];
+    const limits = `Some clients warn above ${MANY_TOOLS}, and some refuse more than ${MOST_TOOLS}`;
+    return [`The workspace ${name} lists ${tools} tools. ${limits}. Set tools.include, or use /mcp/<serverId>.`];
+  });
+}

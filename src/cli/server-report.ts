@@ -1,0 +1,28 @@
+// What `check` and `servers` both say of a server.
+import type { Server } from '../operator/api.js';
+import { count, line } from './print.js';
+
+const STDERR_LINES = 10;
+
+export type Problems = { errors: string[]; warnings: string[] };
+
+export function toolCount({ tools }: Server): number {
+  return tools.filter(({ withheld }) => !withheld).length;
+}
+
+/** An error means that calls to the server fail. */
+export function serverProblems({ health, problem, problems, daysToSunset }: Server): Problems {
+  const errors = health === 'down' ? [problem ?? 'It does not answer.'] : [];
+  const warnings = [...problems];
+  const move = 'Move it to Streamable HTTP.';
+  if (daysToSunset === null) return { errors, warnings };
+  if (daysToSunset <= 0) errors.push(`It uses the old SSE transport, whose sunset has passed. ${move}`);
+  else warnings.push(`It uses the old SSE transport, which is refused in ${count(daysToSunset, 'day')}. ${move}`);
+  return { errors, warnings };
+}
+
+export function printStderr(stderr: string | null | undefined): void {
+  if (!stderr?.trim()) return;
+  line('  The last of its stderr:');
+  for (const text of stderr.trimEnd().split(/\r?\n/).slice(-STDERR_LINES)) line(`    | ${text}`, 'dim');
+}

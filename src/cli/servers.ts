@@ -1,0 +1,67 @@
+import { Command } from 'commander';
+import type { Server } from '../operator/api.js';
+import { shellWord } from '../protocol/shell.js';
+import { withApi } from './access/api.js';
+import { EXIT } from './exit.js';
+import { loginCommand } from './login.js';
+import { examples, type OperatorFlags, operatorCommand } from './options.js';
+import { heading, line, show, table } from './print.js';
+import { approve, diff, serverPath } from './quarantine.js';
+import { printStderr, serverProblems, toolCount } from './server-report.js';
+
+export function serversCommand(): Command {
+  const onServer = (name: string, description: string, ...usage: string[]): Command =>
+    operatorCommand(name)
+      .description(description)
+      .argument('<id>', "the server's id in mcpServers")
+      .addHelpText('after', examples(`servers ${name} crm`, ...usage));
+  return new Command('servers')
+    .description("see the servers, and review a quarantined one's changes")
+    .addHelpText('after', examples('servers list', 'servers sync crm', 'servers diff crm', 'servers approve crm'))
+    .addCommand(
+      operatorCommand('list')
+        .description("show each server's state, revision and tools")
+        .addHelpText('after', examples('servers list --url http://127.0.0.1:8088'))
+        .action(list),
+    )
+    .addCommand(onServer('sync', 'repeat the handshake and read every list').action(sync))
+    .addCommand(onServer('diff', 'show what has changed since it was approved').action(diff))
+    .addCommand(
+      onServer('approve', 'make the changes that diff showed the pins', 'servers approve crm --digest DIGEST')
+        .option('--digest <digest>', 'of the diff that was reviewed (default: the one last shown to you)')
+        .action(approve),
+    )
+    .addCommand(loginCommand());
+}
+
+async function list(flags: OperatorFlags): Promise<void> {
+  const servers = await withApi(flags, { servers: 'all' }, (api) => api.get<Server[]>('/admin/servers'));
+  show(flags, servers, printServers);
+}
+
+async function sync(id: string, flags: OperatorFlags): Promise<void> {
+  const server = await withApi(flags, { servers: [id] }, (api) => api.post<Server>(`${serverPath(id)}/sync`));
+  show(flags, server, () => printServers([server]));
+  // A changed program or key keeps a server down until it is approved, which is a finding and no failure.
+  if (server.health === 'down' && server.state !== 'quarantined') process.exitCode = EXIT.failed;
+}
+
+function printServers(servers: Server[]): void {
+  if (servers.length === 0) {
+    line('There are no servers. Name the settings file with --config.');
+    return;
+  }
+  table(
+    ['SERVER', 'STATE', 'HEALTH', 'TRANSPORT', 'REVISION', 'TOOLS'],
+    servers.map((each) => [each.id, each.state, each.health, each.transport, each.revision, toolCount(each)]),
+  );
+  for (const server of servers) {
+    const { errors, warnings } = serverProblems(server);
+    const changed = server.state === 'quarantined' || server.state === 'changed';
+    const next = changed ? [`It has changed. Review that with: isthmus servers diff ${shellWord(server.id)}`] : [];
+    const notes = [...next, ...errors, ...warnings];
+    if (notes.length > 0) heading(server.id);
+    for (const note of notes) line(`  ${note}`);
+    if (server.health === 'down') printStderr(server.stderr);
+  }
+}
