@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { injections, ordinary, sensitive } from '../../../fixtures/scans/tuning.js';
+import { compileSchema } from '../../../src/catalog/arguments/compile.js';
 import { createScanner } from '../../../src/governance/scans/index.js';
 import { parseJson, stringifyJson } from '../../../src/protocol/json.js';
 
@@ -120,7 +121,36 @@ describe("the operator's patterns", () => {
     expect(value).toBe('😀 [REDACTED_STAFF_ID], [REDACTED_STAFF_ID]');
   });
 
+  it('redacts the rest of a text that a pattern would read again for every match', () => {
+    const { value, findings } = scanner({ patterns: { x: 'a*b|a' } }).input(`first ${'a'.repeat(200_000)} end`);
+    expect(value).toMatch(/^first (\[REDACTED_X\])+$/);
+    expect(findings[0].count).toBeLessThan(1000);
+  });
+
+  it('finds each of many ordinary matches', () => {
+    const { findings } = scanner({ patterns: { x: 'EMP-\\d+' } }).input('Paid EMP-123456 in full. '.repeat(20_000));
+    expect(findings).toMatchObject([{ count: 20_000 }]);
+  });
+
   it('names one that will not compile', () => {
     expect(() => scanner({ patterns: { ticket: '(?=a)' } })).toThrow(/scans\.patterns\.ticket will not compile/);
+  });
+});
+
+describe('an output schema', () => {
+  const address = { type: 'string', format: 'email', pattern: '@' };
+  it.each([
+    [{ type: 'array', items: address, uniqueItems: true }, [EMAIL, `b${EMAIL}`]],
+    [{ oneOf: [address, { type: 'string', maxLength: 3 }] }, EMAIL],
+    [{ enum: [EMAIL] }, EMAIL],
+    [{ $defs: { card: { type: 'integer' } }, $ref: '#/$defs/card' }, 4111111111111111],
+    [{ patternProperties: { '@': {} }, propertyNames: address, additionalProperties: false }, { [EMAIL]: 1 }],
+    [{ properties: { [EMAIL]: {} }, required: [EMAIL], additionalProperties: false }, { [EMAIL]: 1 }],
+    [{ properties: { format: address }, required: ['format'], additionalProperties: false }, { format: EMAIL }],
+  ])('is loosened to take a redacted result: %j', (outputSchema, value) => {
+    const redacted = redacting.output({ structuredContent: value }).value.structuredContent;
+    const fits = (schema, data) => compileSchema(schema).call(data, data);
+    expect([fits(outputSchema, value), fits(outputSchema, redacted)]).toEqual([true, false]);
+    expect(fits(redacting.describe({ outputSchema }).outputSchema, redacted)).toBe(true);
   });
 });
