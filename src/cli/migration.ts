@@ -74,5 +74,5 @@ function agentOf({ workspace, agent }: ClientName): string {
 }
 
 function namesOf(clients: ClientName[]): string {
-  return clients.map((name) => `${agentOf(name)} (${name.client})`).join(', ') || 'nobody';
+  return clients.map((name) => `${name.client} (${agentOf(name)})`).join(', ') || 'nobody';
 }

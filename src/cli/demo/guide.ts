@@ -24,7 +24,15 @@ export function printGuide(url: string): void {
   heading('A transfer waits for review. Approve it in the console, then send it again:');
   line(curl('call_tool', { name: 'wire_transfer', arguments: { to: 'acct-1', amount: 100 } }));
 
+  heading('Operator commands work too, such as:');
+  line(`  ${ownCommand()} pending list --url ${url} --token ${OPERATOR_TOKEN}`);
+
   heading('The console, signed in:');
   line(`  ${url}/console/#token=${OPERATOR_TOKEN}`);
   line();
+}
+
+/** Under `npm start` the command is not on the PATH of the terminal. */
+function ownCommand(): string {
+  return process.env.npm_lifecycle_event === 'start' ? 'node bin/isthmus.js' : 'isthmus';
 }
