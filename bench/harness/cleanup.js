@@ -1,0 +1,29 @@
+// What must be undone when a suite ends, fails or is interrupted.
+import { mkdtempSync, rmSync, statfsSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+const TMPFS = 0x01021994;
+const steps = [];
+let cleaning = Promise.resolve();
+
+export function defer(step) {
+  steps.push(step);
+}
+
+/** Runs the deferred steps, newest first. */
+export function cleanUp() {
+  cleaning = cleaning.then(async () => {
+    while (steps.length > 0) await Promise.resolve().then(steps.pop()).catch(console.error);
+  });
+  return cleaning;
+}
+
+export function scratchFolder() {
+  if (statfsSync(tmpdir()).type === TMPFS) {
+    throw new Error(`${tmpdir()} is in memory, where fsync is free. Set TMPDIR to a folder on a disk.`);
+  }
+  const folder = mkdtempSync(join(tmpdir(), 'isthmus-bench-'));
+  defer(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}

@@ -1,0 +1,51 @@
+// Isthmus through its command, with a key and a policy. Scans, pins, metrics, logging and the ledger keep their defaults.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { scratchFolder } from './cleanup.js';
+import { AGENT_KEY, Client } from './client.js';
+import { getRequest, withConnection } from './connection.js';
+import { checkRecorded, ledgerOf } from './ledger.js';
+import { POLICY } from './policy.js';
+import { fromRoot, startServer } from './processes.js';
+
+export const OPERATOR_KEY = 'bench-operator-key-0123456789abcdef';
+export const SECRET = 'bench-secret-0123456789abcdef0123456789';
+export const STDIO_SERVER = { command: process.execPath, args: [fromRoot('bench/programs/stdio-server.js')] };
+
+/** `label` names the profile. Replicas share a `database`. */
+export async function startIsthmus(label, { profile }, settings = {}) {
+  const { mcpServers = { bench: STDIO_SERVER }, dataDir = scratchFolder(), database } = settings;
+  const config = join(scratchFolder(), 'isthmus.json');
+  const agents = { bench: { key: AGENT_KEY, groups: ['engineering'] } };
+  const operators = { auditor: { key: OPERATOR_KEY } };
+  writeFileSync(config, JSON.stringify({ mcpServers, agents, operators, policy: POLICY, database }));
+
+  const flags = profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}`, `--cpu-prof-name=${label}.cpuprofile`] : [];
+  const command = [fromRoot('bin/isthmus.js'), 'serve', '--config', config, '--port', '0', '--data-dir', dataDir];
+  const server = await startServer([...flags, ...command], { ISTHMUS_SECRET: SECRET });
+  const readiness = () => withConnection(server.port, (socket) => socket.send(getRequest(server.port, '/readyz')));
+  await server.waitFor('become ready', async () => (await readiness()).status === 200);
+
+  const ledger = ledgerOf({ dataDir, database });
+  const clients = [];
+  return {
+    ...server,
+    ledger,
+    ledgerAtStart: await ledger.size(),
+    calls: () => clients.reduce((sum, client) => sum + client.calls, 0),
+    async connect(era, tools = ['bench__echo']) {
+      const client = await Client.connect(server, era, tools);
+      clients.push(client);
+      return client;
+    },
+  };
+}
+
+/** Stops the gateways of one ledger, checks that it holds two rows for each call, and gives its bytes per call. */
+export async function finish(...replicas) {
+  const [{ ledger, ledgerAtStart }] = replicas;
+  const calls = replicas.reduce((sum, replica) => sum + replica.calls(), 0);
+  await Promise.all(replicas.map((replica) => replica.stop()));
+  await checkRecorded(ledger, ledgerAtStart.rows, calls);
+  return ((await ledger.size()).bytes - ledgerAtStart.bytes) / calls;
+}

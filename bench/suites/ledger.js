@@ -1,0 +1,94 @@
+// Ten times the rows: the cost of a call, of a look-up by correlation id, and of verifying the chain.
+import { randomInt } from 'node:crypto';
+import { statfsSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { scratchFolder } from '../harness/cleanup.js';
+import { getRequest, withConnection } from '../harness/connection.js';
+import { finish, OPERATOR_KEY, SECRET, startIsthmus } from '../harness/isthmus.js';
+import { compareCalls, IN_FLIGHT, throughput } from '../harness/load.js';
+import { fromRoot, startNode } from '../harness/processes.js';
+import { median, number, progress, target } from '../harness/report.js';
+
+const ROOM_PER_ROW = 1_200;
+const PATIENCE_MS = 30 * 60_000;
+const AS_OPERATOR = `Authorization: Bearer ${OPERATOR_KEY}\r\n`;
+
+function checkRoom(rows) {
+  const { bavail, bsize } = statfsSync(tmpdir());
+  if (bavail * bsize >= rows * ROOM_PER_ROW) return;
+  const [needed, free] = [rows * ROOM_PER_ROW, bavail * bsize].map((bytes) => number(bytes / 1e9));
+  throw new Error(`The ledger suite needs ${needed} GB, and ${tmpdir()} has ${free}. Set TMPDIR to a larger disk.`);
+}
+
+/** A gateway on a ledger that holds one real call, and copies of it up to `rows`. */
+async function startFilled(rows, options) {
+  const dataDir = scratchFolder();
+  const seed = await startIsthmus('seed', {}, { dataDir });
+  await throughput([await seed.connect('modern')], { calls: 1 });
+  await finish(seed);
+  progress(`filling a ledger with ${number(rows)} rows`);
+  const filler = startNode([fromRoot('bench/programs/fill-ledger.js'), dataDir, rows], { ISTHMUS_SECRET: SECRET });
+  if ((await filler.endWithin(PATIENCE_MS)) !== 0) throw filler.failure('did not fill the ledger');
+  return startIsthmus(`ledger-${rows}`, options, { dataDir });
+}
+
+async function timeGet(connection, port, path, isRight) {
+  const started = performance.now();
+  const { status, body } = await connection.send(getRequest(port, path, AS_OPERATOR));
+  const ms = performance.now() - started;
+  if (status !== 200 || !isRight(JSON.parse(body))) throw new Error(`${path} gave ${status} ${body.slice(0, 1000)}`);
+  return ms;
+}
+
+/** Of calls drawn at random from the whole ledger. */
+async function timeLookUps({ port, ledger, ledgerAtStart }, count) {
+  const seqs = Array.from({ length: count }, () => randomInt(ledgerAtStart.rows));
+  const rows = await ledger.all(
+    `SELECT correlation_id AS id FROM ledger WHERE method = 'tools/call' AND seq IN (${seqs})`,
+  );
+  return withConnection(port, async (connection) => {
+    const times = [];
+    for (const { id } of rows) {
+      const isRight = (entries) => entries.length === 2 && entries.every((entry) => entry.correlation_id === id);
+      times.push(await timeGet(connection, port, `/audit/correlation/${id}`, isRight));
+    }
+    return median(times);
+  });
+}
+
+/** Microseconds a row. */
+async function timeVerify({ port, ledger }) {
+  const { rows } = await ledger.size();
+  progress(`verifying ${number(rows)} rows`);
+  const verify = (connection) => timeGet(connection, port, '/verify', ({ valid }) => valid === true);
+  return (1000 * (await withConnection(port, verify, PATIENCE_MS))) / rows;
+}
+
+export async function run(options) {
+  const [fewest, lookUps] = options.quick ? [1_000, 20] : [1_000_000, 1_000];
+  checkRoom(12 * fewest);
+  const gateways = await Promise.all([fewest, 10 * fewest].map((rows) => startFilled(rows, options)));
+  const names = gateways.map(({ ledgerAtStart }) => `From ${number(ledgerAtStart.rows)} rows`);
+  const contestants = {};
+  for (const [at, gateway] of gateways.entries()) contestants[names[at]] = [await gateway.connect('modern')];
+
+  // A count of calls, so that both ledgers grow by the same few rows.
+  const figures = await compareCalls(contestants, options, { calls: 15_000 }, async ([client]) => {
+    const gateway = gateways.find(({ pid }) => pid === client.pid);
+    return { lookUp: await timeLookUps(gateway, lookUps) };
+  });
+  for (const [at, gateway] of gateways.entries()) {
+    Object.assign(figures[names[at]], { verify: [await timeVerify(gateway)], bytes: [await finish(gateway)] });
+  }
+
+  const [small, large] = Object.values(figures);
+  const targets = [
+    target('CPU µs/call, the large ledger against the small', large.cpu, small.cpu, '≤', 1.25),
+    target('Look-up ms, the large ledger against the small', large.lookUp, small.lookUp, '≤', 1.25),
+    target('Verify µs/row, the large ledger against the small', large.verify, small.verify, '≤', 1.2),
+  ];
+  const method =
+    `SQLite, with ${IN_FLIGHT} calls in flight. The files were just written, so they are in the page cache if they fit. ` +
+    'Each chain is verified once, and linear means within 20% a row.';
+  return { method, figures, targets };
+}

@@ -1,0 +1,37 @@
+// The governed path on PostgreSQL, with one replica and with two on one chain.
+import { tsImport } from 'tsx/esm/api';
+import { defer } from '../harness/cleanup.js';
+import { finish, startIsthmus } from '../harness/isthmus.js';
+import { compareCalls, IN_FLIGHT, latency } from '../harness/load.js';
+
+const REPLICAS = { 'One replica': 1, 'Two replicas': 2 };
+
+export async function run(options) {
+  const { postgresAvailable, startPostgres } = await tsImport('../../test/support/postgres.ts', import.meta.url);
+  if (!postgresAvailable) return { method: 'Skipped: there is no PostgreSQL here. Install the postgresql package.' };
+  const starting = startPostgres();
+  defer(async () => (await starting).stop());
+  const postgres = await starting;
+
+  const contestants = {};
+  const replicas = {};
+  for (const [name, count] of Object.entries(REPLICAS)) {
+    const database = await postgres.createDatabase();
+    replicas[name] = [];
+    for (let replica = 1; replica <= count; replica++) {
+      replicas[name].push(await startIsthmus(`postgres-${replica}-of-${count}`, options, { database }));
+    }
+    contestants[name] = await Promise.all(replicas[name].map((replica) => replica.connect('modern')));
+  }
+
+  const figures = await compareCalls(contestants, options, { seconds: 4 }, async (clients) => ({
+    latency: await latency(clients, options.quick ? { calls: 20 } : { seconds: 2 }),
+  }));
+  for (const name of Object.keys(REPLICAS)) figures[name].bytes = [await finish(...replicas[name])];
+
+  const [{ server_version: version }] = await replicas['One replica'][0].ledger.all('SHOW server_version');
+  const method =
+    `PostgreSQL ${version} on the same cores, with fsync. The replicas share ${IN_FLIGHT} calls in flight. ` +
+    "CPU is the sum of the replicas', without the database's. There is no target.";
+  return { method, figures };
+}
