@@ -29,6 +29,7 @@ const KEYS = {
   'Next or previous row': ['j', 'k'],
   'Open the row': ['Enter'],
   'Back to the list': ['Esc'],
+  'Next waiting review': ['n'],
   'Filter calls': ['/'],
   'Pause or resume calls': ['p'],
   'Light or dark': ['t'],

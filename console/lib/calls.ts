@@ -6,7 +6,7 @@ import type { Status } from '../parts/marks.js';
 const VERDICTS: Record<string, Status> = {
   allow: ['Allowed', 'good'],
   deny: ['Denied', 'bad'],
-  review: ['Needs review', 'warn'],
+  review: ['Awaiting review', 'warn'],
   limited: ['Limited', 'warn'],
   invalid: ['Invalid', 'bad'],
 };
@@ -21,7 +21,7 @@ const OUTCOMES: Record<string, Status> = {
   uncertain: ['Uncertain', 'bad'],
 };
 const EVENTS: Record<string, Status> = {
-  PendingReview: ['Awaiting review', 'warn'],
+  PendingReview: ['Review opened', 'warn'],
   PendingApproved: ['Approved', 'good'],
   PendingDenied: ['Denied in review', 'bad'],
   PendingExpired: ['Review expired', 'neutral'],

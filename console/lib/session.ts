@@ -52,7 +52,7 @@ function takeFromAddress(): void {
   sessionStorage.removeItem(DESTINATION);
   // The plus of a base64 key arrives as a space unless it was escaped.
   const token = given.get('token')?.replaceAll(' ', '+');
-  setSession(token ? { token } : { problem: `The sign-in failed: ${given.get('error') || 'the link is incomplete.'}` });
+  setSession(token ? { token } : { problem: given.get('error') || 'This sign-in link is incomplete.' });
 }
 
 export function useSession(): Session {

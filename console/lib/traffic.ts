@@ -4,6 +4,9 @@ import type { RevisionPair, Traffic } from '../../src/operator/api.js';
 export type Side = 'clientRevision' | 'upstreamRevision';
 export type Bar = { start: number; total: number; calls: Map<string, number> };
 
+/** What the revision `none` means on each side. */
+export const NONE: Record<Side, string> = { clientRevision: 'Unnamed', upstreamRevision: 'Not sent' };
+
 /** Newest first, and `none` last. */
 export function revisionsIn(pairs: RevisionPair[], side: Side): string[] {
   const rank = (revision: string): string => (revision === 'none' ? '0' : revision);

@@ -56,7 +56,7 @@ function Step({ row, first }: { row: Entry; first: Entry }): VNode {
           {row === first ? clock(new Date(row.timestamp)) : `+ ${duration(between(first, row))}`}
         </span>
       </div>
-      <Text value={row.reasoning} />
+      {row.reasoning !== `${label}.` && <Text value={row.reasoning} />}
       <details>
         <summary class="muted small">
           Row {row.seq} · {eventOf(row)}
@@ -85,7 +85,7 @@ function Summary({ call: { id, rows, first, facts, serverMs } }: { call: Call })
           Verdict: judged && [facts.verdict, judged.policy_decision.code].filter(Boolean).join(': '),
           Rules: rules?.join(', ') ?? (judged && <span class="muted">None matched</span>),
           Scans: [...new Set(findings.map(({ scan, kind }) => `${scan}: ${kind}`))].join(', '),
-          Review: opened && <a href={linkTo('reviews', id)}>{stepOf(closed ?? opened)[0]}</a>,
+          Review: opened && <a href={linkTo('reviews', id)}>{closed ? stepOf(closed)[0] : 'Decide it'}</a>,
           'Client revision': <Revision value={facts.client_revision} />,
           'Server revision': <Revision value={facts.upstream_revision} />,
           'Time in review': opened && closed && duration(between(opened, closed)),

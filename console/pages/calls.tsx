@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useMemo, useRef, useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { AuditQuery, Server } from '../../src/operator/api.js';
 import { type Call, callsOf } from '../lib/calls.js';
 import { urlOf } from '../lib/client.js';
@@ -29,8 +29,8 @@ const COLUMNS: Column<Call>[] = [
   { title: 'Call', cell: ({ id, name }) => <Opener href={linkTo('calls', id)} name={name} /> },
   { title: 'Status', cell: (call) => <CallStatus call={call} /> },
   { title: 'Agent', class: 'wide', cell: ({ first }) => <Name value={first.agent_id} /> },
-  { title: 'Client', class: 'wider', cell: ({ facts }) => <Revision value={facts.client_revision} /> },
-  { title: 'Server', class: 'wider', cell: ({ facts }) => <Revision value={facts.upstream_revision} /> },
+  { title: 'Client revision', class: 'wider', cell: ({ facts }) => <Revision value={facts.client_revision} /> },
+  { title: 'Server revision', class: 'wider', cell: ({ facts }) => <Revision value={facts.upstream_revision} /> },
   {
     title: 'Took',
     class: 'number muted wide',
@@ -54,7 +54,8 @@ export function CallsPage({ query, servers }: { query: URLSearchParams; servers:
   const before = beforeOf(query);
   const sought = UUID.test(tool) ? { correlation_id: tool.toLowerCase() } : { tool };
   const feed = useFeed({ ...sought, agent, server, before, ...VIEW_FILTERS[view] }, ROWS, paused);
-  const calls = useMemo(() => callsOf(feed.data?.rows ?? []), [feed.data]);
+  // The ledger marks a call that waits for review as not authorized too, but nobody has refused it.
+  const calls = callsOf(feed.data?.rows ?? []).filter(({ facts }) => view !== 'refused' || facts.verdict !== 'review');
   const isFiltered = Boolean(tool || agent || server || view || before);
   const filter = (changes: Record<string, string>): void => setQuery({ ...changes, before: '' });
 

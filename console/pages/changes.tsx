@@ -10,7 +10,7 @@ import { Card, Points } from '../parts/layout.js';
 import { Ago, Badge } from '../parts/marks.js';
 import { Failure, Loaded, Notice } from '../parts/states.js';
 
-type Props = { server: Server; path: string };
+type Props = { server: Server; path: string; onApproved(): void };
 
 export function Changes(props: Props): VNode {
   const diff = useLoad<ServerDiff>(`${props.path}/diff`, 3000);
@@ -18,7 +18,7 @@ export function Changes(props: Props): VNode {
 }
 
 /** The diff on the page never changes by itself: an approval must be of what the operator read. */
-function Reading({ server, path, latest }: Props & { latest: ServerDiff }): VNode {
+function Reading({ server, path, onApproved, latest }: Props & { latest: ServerDiff }): VNode {
   const [shown, setShown] = useState(latest);
   const approval = useAction();
   const isStale = latest.digest !== shown.digest && latest.changes.length > 0;
@@ -62,7 +62,7 @@ function Reading({ server, path, latest }: Props & { latest: ServerDiff }): VNod
             type="button"
             class="primary"
             disabled={isStale || approval.busy || !server.mayApprove}
-            onClick={() => approval.run(() => request(`${path}/approve`, { body }))}
+            onClick={() => approval.run(() => request(`${path}/approve`, { body }).then(onApproved))}
           >
             Approve {plural(shown.changes.length, 'change')}
           </button>

@@ -100,7 +100,7 @@ function Verification(): VNode {
           <span>An earlier head</span>
           <input
             type="text"
-            placeholder="Optional, as ROW:HASH"
+            placeholder="Optional, as SEQ:HASH"
             spellcheck={false}
             value={kept}
             onInput={(event) => setKept(event.currentTarget.value)}

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Migration, Server, Traffic } from '../../src/operator/api.js';
+import type { Migration, RevisionPair, Server, Traffic } from '../../src/operator/api.js';
 import { MODERN } from '../../src/protocol/revisions.js';
 import { urlOf, withQuery } from '../lib/client.js';
 import { HOUR, MINUTE, number, plural } from '../lib/format.js';
@@ -25,13 +25,16 @@ export function MigrationPage({ query, servers }: { query: URLSearchParams; serv
   const { period, workspace = '', side = '' } = Object.fromEntries(query);
   const since = (Object.keys(PERIODS).find((known) => known === period) ?? '1h') as keyof typeof PERIODS;
   const span = STEPS[since] < HOUR ? 'minute' : 'hour';
-  const migration = useLoad<Migration>(withQuery('admin/migration', { since, workspace }), EVERY);
+  // Advice drawn from one hour would retire the revision of a nightly job.
+  const days = since === '30d' ? 30 : 7;
+  const migration = useLoad<Migration>(withQuery('admin/migration', { since: `${days}d`, workspace }), EVERY);
   const traffic = useLoad<Traffic>(withQuery('admin/traffic', { span, since, workspace }), EVERY);
   const workspaces = [...new Set(servers.flatMap((server) => server.workspaces))];
+  const points = traffic.data?.points ?? [];
   return (
     <Page
       title="Migration"
-      about={`How far clients and servers have moved to MCP ${MODERN}.`}
+      about={`Who has moved to MCP ${MODERN}, and who is left.`}
       actions={
         <>
           {(workspaces.length > 1 || workspace) && (
@@ -50,7 +53,7 @@ export function MigrationPage({ query, servers }: { query: URLSearchParams; serv
       <Loaded from={migration}>
         {(report) => (
           <>
-            <Figures report={report} />
+            <Figures report={report} points={points} days={days} />
             <Card
               title="Tool calls by revision"
               aside={
@@ -79,17 +82,17 @@ export function MigrationPage({ query, servers }: { query: URLSearchParams; serv
                 }
               </Loaded>
             </Card>
-            <div class={report.matrix.length > 0 ? 'columns' : 'stack'}>
-              {report.matrix.length > 0 && (
+            <div class={points.length > 0 ? 'columns' : 'stack'}>
+              {points.length > 0 && (
                 <Card title="Clients by servers" aside={<span class="muted small">Tool calls</span>} padded>
-                  <Matrix pairs={report.matrix} />
+                  <Matrix pairs={points} />
                 </Card>
               )}
-              <Card title="What to do next" padded>
+              <Card title="What to do next" aside={<span class="muted small">Period: {days} days</span>} padded>
                 <Points of={report.next} />
               </Card>
             </div>
-            <ClientsLeft clients={report.clients} />
+            <ClientsLeft clients={report.clients} days={days} />
             <ServersLeft servers={report.servers} />
           </>
         )}
@@ -98,9 +101,10 @@ export function MigrationPage({ query, servers }: { query: URLSearchParams; serv
   );
 }
 
-function Figures({ report: { matrix, clients, servers, sunset } }: { report: Migration }): VNode {
-  const calls = callsIn(matrix);
-  const modern = callsIn(matrix.filter(({ clientRevision }) => clientRevision === MODERN));
+function Figures({ report, points, days }: { report: Migration; points: RevisionPair[]; days: number }): VNode {
+  const { clients, servers, sunset } = report;
+  const calls = callsIn(points);
+  const modern = callsIn(points.filter(({ clientRevision }) => clientRevision === MODERN));
   const active = clients.filter((client) => client.active);
   const onSse = servers.filter(({ transport }) => transport === 'sse').length;
   const isPast = sunset.daysLeft <= 0;
@@ -108,11 +112,11 @@ function Figures({ report: { matrix, clients, servers, sunset } }: { report: Mig
   return (
     <div class="figures">
       {/* Rounded down, so that 100% means every call. */}
-      <Figure label="Calls on the new revision" value={calls ? `${Math.floor((100 * modern) / calls)}%` : '–'}>
+      <Figure label="New-revision calls" value={calls ? `${Math.floor((100 * modern) / calls)}%` : '–'}>
         {number(modern)} of {plural(calls, 'tool call')}
       </Figure>
       <Figure label="Clients left" value={number(clients.filter(isClientLeft).length)}>
-        of {number(active.length)} seen in this period
+        of {number(active.length)} seen in {days} days
       </Figure>
       <Figure label="Servers left" value={number(servers.filter(isServerLeft).length)}>
         of {plural(servers.length, 'server')}

@@ -17,8 +17,9 @@ function olderRevisions({ revisions }: MigrationClient): string[] {
   return revisions.filter(({ revision, active }) => active && revision !== MODERN).map(({ revision }) => revision);
 }
 
+/** One that only asks for decisions is no MCP client, and has nothing to move. */
 export function isClientLeft(client: MigrationClient): boolean {
-  return olderRevisions(client).length > 0;
+  return client.kind !== 'decision' && olderRevisions(client).length > 0;
 }
 
 /** One that has never answered counts, since nothing shows that it has moved. */
@@ -64,7 +65,7 @@ const SERVERS: Column<MigrationServer>[] = [
   },
 ];
 
-export function ClientsLeft({ clients }: { clients: MigrationClient[] }): VNode {
+export function ClientsLeft({ clients, days }: { clients: MigrationClient[]; days: number }): VNode {
   const left = clients.filter(isClientLeft).sort((a, b) => b.calls - a.calls);
   return (
     <Card
@@ -78,8 +79,8 @@ export function ClientsLeft({ clients }: { clients: MigrationClient[] }): VNode 
           keyOf={({ workspace, agent, client }) => JSON.stringify([workspace, agent, client])}
         />
       ) : (
-        <Empty icon="check" title="None in this period">
-          No client used an older revision. Look at a longer period before you retire one.
+        <Empty icon="check" title="None">
+          No client has used an older revision in {days} days.
         </Empty>
       )}
     </Card>

@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ReviewDecision, ReviewList, ReviewView } from '../../src/operator/api.js';
 import { request } from '../lib/client.js';
+import { useKeys } from '../lib/keys.js';
 import { useAction, useLoad } from '../lib/load.js';
 import { linkTo } from '../lib/route.js';
 import { Card, Facts, Page, Points } from '../parts/layout.js';
@@ -18,6 +19,7 @@ export function ReviewPage({ id, pending }: { id: string; pending: ReviewList })
   const action = useAction();
   const decide = (body: ReviewDecision): void => action.run(() => request(`${path}/decide`, { body }));
   const next = pending.find((other) => other.correlation_id !== id);
+  useKeys({ n: () => next && location.assign(linkTo('reviews', next.correlation_id)) });
   return (
     <Page
       title={loading.data?.tool_type ?? 'Review'}
@@ -81,7 +83,7 @@ function Decision({ busy, onDecide }: { busy: boolean; onDecide(body: ReviewDeci
         <textarea
           rows={3}
           maxLength={MAX_NOTE}
-          placeholder="Optional. The agent can read it, and the ledger keeps it."
+          placeholder="Optional. The agent and the ledger get it."
           value={note}
           onInput={(event) => setNote(event.currentTarget.value)}
         />

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import type { Server } from '../../src/operator/api.js';
 import { asString } from '../../src/protocol/json.js';
 import { request } from '../lib/client.js';
@@ -17,6 +18,7 @@ export function ServerPage({ id }: { id: string }): VNode {
   const path = `admin/servers/${encodeURIComponent(id)}`;
   const loading = useLoad<Server>(path, 3000);
   const sync = useAction();
+  const [hasApproved, setHasApproved] = useState(false);
   return (
     <Page
       title={id}
@@ -47,7 +49,12 @@ export function ServerPage({ id }: { id: string }): VNode {
           <>
             <Failure of={server.problem ? { message: server.problem } : undefined} />
             <Sunset days={server.daysToSunset} />
-            {(server.state === 'quarantined' || server.state === 'changed') && <Changes server={server} path={path} />}
+            {(server.state === 'quarantined' || server.state === 'changed') && (
+              <Changes server={server} path={path} onApproved={() => setHasApproved(true)} />
+            )}
+            {hasApproved && server.state === 'approved' && (
+              <Notice tone="good">The changes are approved and pinned.</Notice>
+            )}
             <div class="columns">
               <Tools tools={server.tools} />
               <Details server={server} />
@@ -107,7 +114,7 @@ function Details({ server }: { server: Server }): VNode {
       <Card title="Details" padded>
         <Facts
           of={{
-            'Calls itself': [asString(serverInfo?.name), asString(serverInfo?.version)].join(' ').trim(),
+            'Name and version': [asString(serverInfo?.name), asString(serverInfo?.version)].join(' ').trim(),
             Revision: <Revision value={server.revision} />,
             Transport: transportOf(server),
             Connections: number(server.connections),

@@ -1,12 +1,13 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Traffic } from '../../src/operator/api.js';
-import { DAY, day, minute, number } from '../lib/format.js';
-import { axisTop, type Bar, barsOf, callsIn, revisionsIn, type Side } from '../lib/traffic.js';
+import { DAY, day, HOUR, MINUTE, minute, number } from '../lib/format.js';
+import { axisTop, type Bar, barsOf, callsIn, NONE, revisionsIn, type Side } from '../lib/traffic.js';
 import { ageOf, Revision } from './marks.js';
 
 const HEIGHT = 170;
-const TIME_LABELS = 5;
+const MOST_TIME_LABELS = 5;
+const LABEL_SPANS = [15 * MINUTE, 6 * HOUR, 2 * DAY, 7 * DAY];
 const compact = new Intl.NumberFormat('en', { notation: 'compact' });
 
 /** Stacked bars. The legend gives the figures: of the bar pointed at, or else of all. */
@@ -22,7 +23,9 @@ export function TrafficChart({ traffic, side, step }: { traffic: Traffic; side: 
   const x = (position: number): string => `${(100 * position) / bars.length}%`;
   const y = (calls: number): number => HEIGHT * (1 - calls / top);
   const labelOf = ({ start }: Bar): string => (bars.length * step > 2 * DAY ? day : minute)(new Date(start));
-  const labelEvery = Math.ceil(bars.length / TIME_LABELS);
+  const labelSpan = LABEL_SPANS.find((span) => span * MOST_TIME_LABELS >= bars.length * step) ?? step;
+  const isOnRoundTime = ({ start }: Bar): boolean =>
+    (start - new Date(start).getTimezoneOffset() * MINUTE) % labelSpan < step;
   const move = ({ key }: KeyboardEvent): void => {
     const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
     if (by) setPointed(Math.min(Math.max((pointed ?? bars.length) + by, 0), bars.length - 1));
@@ -61,7 +64,7 @@ export function TrafficChart({ traffic, side, step }: { traffic: Traffic; side: 
                 const box = { x: x(index + 0.12), width: x(0.76), y: y(reached), height: (HEIGHT * calls) / top };
                 return calls > 0 && <rect key={revision} class={ageOf(revision)} {...box} />;
               })}
-              {index % labelEvery === Math.floor(labelEvery / 2) && (
+              {isOnRoundTime(each) && (
                 <text x={x(index + 0.5)} y={HEIGHT + 18} text-anchor="middle">
                   {labelOf(each)}
                 </text>
@@ -73,7 +76,7 @@ export function TrafficChart({ traffic, side, step }: { traffic: Traffic; side: 
       <figcaption class="legend" aria-live={bar ? 'polite' : 'off'}>
         {revisions.map((revision) => (
           <span key={revision}>
-            <Revision value={revision} /> <strong>{number(callsOn(revision))}</strong>
+            <Revision value={revision} none={NONE[side]} /> <strong>{number(callsOn(revision))}</strong>
           </span>
         ))}
         <span class="muted moment">

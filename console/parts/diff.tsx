@@ -1,11 +1,11 @@
 import type { VNode } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { memo } from 'preact/compat';
 import { type Piece, sideBySide } from '../lib/diff.js';
 import { reveal } from './text.js';
 
 /** Null is a side on which the thing does not exist. */
-export function Diff({ approved, found }: { approved: string | null; found: string | null }): VNode {
-  const rows = useMemo(() => sideBySide(approved, found), [approved, found]);
+export const Diff = memo(({ approved, found }: { approved: string | null; found: string | null }): VNode => {
+  const rows = sideBySide(approved, found);
   return (
     <table class="diff">
       <thead>
@@ -24,7 +24,7 @@ export function Diff({ approved, found }: { approved: string | null; found: stri
       </tbody>
     </table>
   );
-}
+});
 
 function Side({ pieces, tone, Change }: { pieces?: Piece[]; tone: string; Change: 'ins' | 'del' }): VNode {
   if (!pieces) return <td class="absent" />;

@@ -19,9 +19,9 @@ export function ageOf(revision: string): string {
   return `age-${age < 0 ? 'none' : age}`;
 }
 
-export function Revision({ value }: { value: string | null | undefined }): VNode {
+export function Revision({ value, none = 'Unnamed' }: { value: string | null | undefined; none?: string }): VNode {
   if (!value) return <span class="muted">–</span>;
-  return <span class={`revision ${ageOf(value)}`}>{value}</span>;
+  return <span class={`revision ${ageOf(value)}`}>{value === 'none' ? none : value}</span>;
 }
 
 /** A time as its distance from now, kept current. */
