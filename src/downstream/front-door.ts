@@ -65,7 +65,13 @@ async function serveMessage(
       throw new GatewayError('invalid_request', 'An object in this tool call names a key twice. Send each key once.');
     if (message.kind === 'notification') throw new GatewayError('invalid_request', 'A tool call needs an "id".');
   }
-  if (message.kind === 'request') return serveRequest({ edge, arrival, message }, selection, inBatch);
+  if (message.kind === 'request') {
+    const served = serveRequest({ edge, arrival, message }, selection, inBatch);
+    if (selection.contract !== 'decision') return served;
+    // To a decision's caller any 200 means "allow", so a JSON-RPC error must not have that status.
+    const answer = await served.catch((error: unknown) => refuse(edge, arrival, error, message.id));
+    return answer.status === 200 && asObject(answer.body).verdict !== 'allow' ? { ...answer, status: 400 } : answer;
+  }
   // A decision's caller would take the 202 for a verdict.
   if (selection.contract === 'decision')
     throw new GatewayError('decision_tool_required', 'A decision needs a tool call with an "id".');

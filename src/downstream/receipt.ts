@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { SERVER_EXECUTION_CONTRACT } from '../governance/selection.js';
-import { digestOfText } from '../protocol/digest.js';
+import { digestOfText, uuidOf } from '../protocol/digest.js';
 import { type Json, stringifyJson } from '../protocol/json.js';
 
 /** RFC 9562's namespace for URLs. */
@@ -21,7 +21,5 @@ export function executionHeaders(
 }
 
 function uuidV5(name: string): string {
-  const hex = hash('sha1', Buffer.concat([URL_NAMESPACE, Buffer.from(name)]));
-  const variant = (8 + (Number.parseInt(hex.charAt(16), 16) % 4)).toString(16);
-  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-5${hex.slice(13, 16)}-${variant}${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+  return uuidOf(hash('sha1', Buffer.concat([URL_NAMESPACE, Buffer.from(name)])), 5);
 }

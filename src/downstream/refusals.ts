@@ -2,12 +2,16 @@
 import type { Trail } from '../gateway/request.js';
 import { DECISION_CONTRACT, SERVER_EXECUTION_CONTRACT } from '../governance/selection.js';
 import type { Outcome } from '../protocol/call.js';
-import { GatewayError } from '../protocol/errors.js';
+import { type ErrorCode, GatewayError } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
 import { META, type RequestId } from '../protocol/messages.js';
 import type { Answer } from './channel.js';
 
 const MIGRATION_GUIDE = 'https://clavenar.com/docs/sdk-migration/';
+const STORE_FAILURES: Partial<Record<ErrorCode, string>> = {
+  store_unavailable: 'server_execution_storage_unavailable',
+  completion_uncertain: 'server_execution_completion_uncertain',
+};
 
 export function contractRequired(): GatewayError {
   const message =
@@ -33,6 +37,19 @@ export function contractRefusal(error: GatewayError, { correlationId }: Trail): 
     headers,
     body: { ...contractBody(error, correlationId), correlation_id: correlationId },
   };
+}
+
+/** The server-execution contract has its own names for a failure of the store. Undefined for any other error. */
+export function executionFailure({ code, message, entry }: GatewayError, { correlationId }: Trail): Answer | undefined {
+  const error = STORE_FAILURES[code];
+  const body = {
+    contract: SERVER_EXECUTION_CONTRACT,
+    error,
+    executable: false,
+    message,
+    correlation_id: correlationId,
+  };
+  return error === undefined ? undefined : { status: entry.status, body };
 }
 
 /** A stock client hangs on a 202 and cannot read a 403, but its model can read a tool result. */

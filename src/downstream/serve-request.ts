@@ -14,7 +14,7 @@ import { legacyAdapter } from './legacy.js';
 import { LISTEN, modernAdapter } from './modern.js';
 import { measure, noteFeatures } from './observe.js';
 import { executionHeaders } from './receipt.js';
-import { contractRefusal, contractRequired, rpcRefusal, toolRefusal } from './refusals.js';
+import { contractRefusal, contractRequired, executionFailure, rpcRefusal, toolRefusal } from './refusals.js';
 import { checkRetirement, namedRevision } from './revision.js';
 
 const DECISION_BATCH = 'clavenar/tools.batch';
@@ -117,6 +117,8 @@ function refusalOf(
   if (error.code === 'cancelled' && request.cancellation.cancelled && !edge.flights.draining) return { status: 200 };
   if (kind && !arrival.channel.streaming && (statusVerdicts || kind === 'contract'))
     return contractRefusal(error, request.trail);
+  const failure = request.contract === 'server_execution' && executionFailure(error, request.trail);
+  if (failure && !arrival.channel.streaming) return failure;
 
   const correctable =
     error.code === 'invalid_arguments' && TRAITS[request.caller.revision].invalidArguments === 'result';
@@ -124,11 +126,9 @@ function refusalOf(
     return answerOf(opening, adapter, request, toolRefusal(error, request.trail));
   }
   const { error: encoded, status } = adapter.encodeError(error.toRpc(), kind === 'verdict' ? 200 : error.entry.status);
-  // To a decision's caller, any 200 means "allow".
-  const refused = request.contract === 'decision' && status === 200 ? 400 : status;
   return {
     ...rpcRefusal(error, message.id),
-    status: refused,
+    status,
     body: { jsonrpc: '2.0', id: message.id, error: encoded },
   };
 }

@@ -1,6 +1,8 @@
 // A decision: the gateway judges, and the caller runs the tool, which need not be one of ours.
+import { hash } from 'node:crypto';
 import type { ToolUse } from '../governance/governor.js';
 import { readBatch } from '../governance/selection.js';
+import { digestOf, uuidOf } from '../protocol/digest.js';
 import { asObject, type JsonObject } from '../protocol/json.js';
 import { factsOf } from './caller.js';
 import { objectParam, stringParam } from './params.js';
@@ -24,6 +26,7 @@ export async function decide(parts: Parts, request: Request): Promise<void> {
   const whole = useOf(stringParam(params, 'name'), objectParam(params, 'arguments'));
   const uses = readBatch(params)?.map(({ name, args }) => useOf(name, args)) ?? [whole];
   trail.server = whole.server;
+  trail.correlationId = correlationIdOf(parts, request, whole);
   const allowed = await governor.decide(
     {
       ...whole,
@@ -42,4 +45,10 @@ export async function decide(parts: Parts, request: Request): Promise<void> {
   trail.correlationId = allowed.correlationId;
   trail.admitted = true;
   trail.observed = allowed.observed;
+}
+
+/** Decisions are not stored, so a repeat finds the first one's id by deriving it again. The secret keeps it unguessable. */
+function correlationIdOf({ store }: Parts, { caller: { peer }, idempotencyId }: Request, use: ToolUse): string {
+  const decision = digestOf([peer.workspace, peer.agent, idempotencyId ?? null, use.tool, use.args]);
+  return uuidOf(hash('sha256', store.keys.mac('decision id', decision)), 4);
 }

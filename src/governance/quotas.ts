@@ -9,7 +9,7 @@ import type { Agent } from './identity/identity.js';
 
 type Kind = 'rateLimit' | 'budget';
 /** What one request costs one counter. */
-type Charge = { kind: Kind; agent: string; counter: string; quota: Quota; calls: number };
+type Charge = { kind: Kind; agent: Agent; counter: string; quota: Quota; calls: number };
 type Window = { used: number; resetsAt: number };
 
 const CHARGE = `
@@ -96,7 +96,7 @@ function chargesFor(kind: Kind, agent: Agent, uses: ToolUse[]): Charge[] {
     // The size is not part of a counter's name, so that changing it keeps the count.
     const counter = JSON.stringify([kind, agent.workspace.name, agent.id, quota.tool, quota.per]);
     const same = charges.find((charge) => charge.counter === counter);
-    if (!same) charges.push({ kind, agent: agent.id, counter, quota, calls });
+    if (!same) charges.push({ kind, agent, counter, quota, calls });
     else if (quota.calls < same.quota.calls) same.quota = quota;
   }
   return charges;
@@ -115,7 +115,7 @@ function limited({ kind, agent, quota, calls }: Charge, resetsAt: number): Refus
     code: kind === 'budget' ? 'quota_exceeded' : 'rate_limited',
     message,
     category: 'RateLimitDenied',
-    data: { agent_id: agent, retry_after_secs: seconds, reasons: [message] },
+    data: { agent_id: `${agent.workspace.name}/${agent.id}`, retry_after_secs: seconds, reasons: [message] },
     headers: { 'retry-after': String(seconds) },
   };
 }
