@@ -4,6 +4,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { FastifyInstance } from 'fastify';
 import type { Agent } from '../governance/identity/identity.js';
 import { proofOf } from '../governance/identity/proof.js';
+import { DECISION_HEADER } from '../governance/selection.js';
 import { GatewayError } from '../protocol/errors.js';
 import { headerOf } from '../protocol/headers.js';
 import { isRevision, MODERN } from '../protocol/revisions.js';
@@ -50,7 +51,9 @@ async function serve(
   const { headers } = request;
   const trail = { correlationId: randomUUID() };
   const defaultMode = edge.settings.current.workspaces.get('default')?.mode ?? 'enforce';
-  const channel = new HttpChannel(response, trail, headers.accept?.toLowerCase() ?? '*/*', defaultMode);
+  // A stream begins with a 200, which to a decision's caller means "allow".
+  const accept = DECISION_HEADER in headers ? 'application/json' : (headers.accept?.toLowerCase() ?? '*/*');
+  const channel = new HttpChannel(response, trail, accept, defaultMode);
   open.add(channel);
   response.on('close', () => {
     open.delete(channel);

@@ -7,7 +7,7 @@ import type { Contract } from './governor.js';
 export const DECISION_CONTRACT = 'clavenar.decision/v1';
 export const SERVER_EXECUTION_CONTRACT = 'clavenar.server-execution/v1';
 
-const DECISION = 'x-clavenar-decision-contract';
+export const DECISION_HEADER = 'x-clavenar-decision-contract';
 const EXECUTION = 'x-clavenar-server-execution-contract';
 const LEGACY = 'x-clavenar-execution-contract';
 const ID = 'x-clavenar-idempotency-id';
@@ -25,14 +25,14 @@ export function isCanonicalUuid(value: unknown): value is string {
 }
 
 export function readSelection(headers: Headers): Selection {
-  const decision = headerOf(headers, DECISION);
+  const decision = headerOf(headers, DECISION_HEADER);
   const execution = headerOf(headers, EXECUTION);
   const legacy = headerOf(headers, LEGACY);
   const idempotencyId = headerOf(headers, ID);
 
   if (execution !== undefined) {
     if (decision !== undefined || legacy !== undefined) {
-      const other = decision === undefined ? LEGACY : DECISION;
+      const other = decision === undefined ? LEGACY : DECISION_HEADER;
       throw new GatewayError('server_execution_selector_conflict', `Send ${EXECUTION} or ${other}, not both.`);
     }
     const problem = selectorProblem(EXECUTION, execution, SERVER_EXECUTION_CONTRACT, idempotencyId);
@@ -41,15 +41,15 @@ export function readSelection(headers: Headers): Selection {
   }
   if (decision !== undefined) {
     if (legacy !== undefined) {
-      throw new GatewayError('decision_selector_conflict', `${LEGACY} is retired. Send ${DECISION} without it.`);
+      throw new GatewayError('decision_selector_conflict', `${LEGACY} is retired. Send ${DECISION_HEADER} without it.`);
     }
-    const problem = selectorProblem(DECISION, decision, DECISION_CONTRACT, idempotencyId);
+    const problem = selectorProblem(DECISION_HEADER, decision, DECISION_CONTRACT, idempotencyId);
     if (problem) throw new GatewayError('decision_selector_invalid', problem);
     return { contract: 'decision', idempotencyId };
   }
   if (legacy === undefined && idempotencyId === undefined) return { contract: 'unselected' };
   const cause = legacy === undefined ? `${ID} came without a contract` : `${LEGACY} is retired`;
-  throw new GatewayError('decision_selector_invalid', `${cause}. Send ${DECISION} or ${EXECUTION}.`);
+  throw new GatewayError('decision_selector_invalid', `${cause}. Send ${DECISION_HEADER} or ${EXECUTION}.`);
 }
 
 function selectorProblem(header: string, sent: string, expected: string, id: string | undefined): string | undefined {

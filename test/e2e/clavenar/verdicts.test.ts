@@ -115,6 +115,10 @@ describe('decisions', () => {
     expect(await effects()).toBe(before);
   });
 
+  test('an answer is never a stream, whose 200 would come before the verdict', async () => {
+    expect((await ci.send({ ...decision(), accept: 'text/event-stream' }, 'search')).text).toBe('{"verdict":"allow"}');
+  });
+
   test('a repeat keeps its correlation id, and no other decision has it', async () => {
     const id = randomUUID();
     const { correlationId } = await ci.decide('search', { q: 1 }, id);
