@@ -85,7 +85,9 @@ export async function assemble(
       taskRecords: keep(new TaskRecords(store.database, ledger, log)),
       usage: keep(new Usage(store.database, ledger, log)),
     };
-    return { parts, stopServers: () => upstreams.close(), close };
+    // The catalog first, or it would start again the servers that it sees go.
+    const stopServers = (): Promise<void> => catalog.close().then(() => upstreams.close());
+    return { parts, stopServers, close };
   } catch (error) {
     await close();
     throw error;

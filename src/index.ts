@@ -64,7 +64,8 @@ export async function createGateway({ config, log, ...overrides }: GatewayOption
 
   const shutDown = async (): Promise<void> => {
     stopWatching?.();
-    await edge.flights.drain(() => parts.router.lent);
+    parts.governor.endHolds();
+    await Promise.all([edge.flights.drain(() => parts.router.lent), parts.router.resign()]);
     await assembly.stopServers();
     await edge.flights.land();
     edge.sessions.close();

@@ -9,8 +9,6 @@ import type { Flight } from './flights.js';
 import { legacyClient } from './legacy.js';
 import type { Session, SessionState } from './sessions.js';
 
-/** Stands for the stream among a session's requests. No client's id can be this. */
-const STREAM_ID = Number.NaN;
 const RETRY_DELAY = 5_000;
 
 /** Resolves when the stream ends. */
@@ -61,13 +59,12 @@ export async function streamSession(edge: Edge, arrival: Arrival, session: Sessi
     await Promise.all(running.values());
   };
 
-  // A message goes to one stream only, and the older one is probably dead.
-  edge.flights.cancel(session.id, STREAM_ID, 'The session opened another stream.');
-  const flight: Flight = { kind: 'streams', arrival, cancellation, session: session.id, id: STREAM_ID };
+  const flight: Flight = { kind: 'streams', arrival, cancellation, session: session.id };
   edge.flights.enter(flight);
   channel.left.onCancel((reason) => cancellation.cancel(reason));
   cancellation.onCancel(watchLists(edge, caller, LIST_KINDS, deliver));
-  cancellation.onCancel(edge.sessions.watch(session, reconcile));
+  const replaced = (): void => cancellation.cancel('The session opened another stream.');
+  cancellation.onCancel(edge.sessions.watch(session, { changed: reconcile, replaced }));
   channel.open();
   void reconcile();
 

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Parts } from '../gateway/parts.js';
 import type { Agent } from '../governance/identity/identity.js';
+import { digestOfText } from '../protocol/digest.js';
 import { GatewayError } from '../protocol/errors.js';
 import { type JsonObject, stringifyJson } from '../protocol/json.js';
 import { isLogLevel, type LogLevel } from '../protocol/messages.js';
@@ -11,6 +12,7 @@ import type { Revision } from '../protocol/revisions.js';
 export const SESSION_HEADER = 'mcp-session-id';
 const PURPOSE = 'session';
 const TOPIC = 'session.changed';
+const STREAM_TOPIC = 'session.streamed';
 const SUBSCRIPTION = 'watch:';
 /** The id must fit in a header that proxies pass. */
 const MAX_CAPABILITIES_LENGTH = 2_048;
@@ -20,11 +22,18 @@ export type Handshake = { revision: Revision; capabilities: JsonObject; clientNa
 export type Session = Handshake & { id: string; agent: string; workspace: string; expiresAt: number };
 export type SessionState = { ended: boolean; logLevel?: LogLevel; subscriptions: string[] };
 
+/** A session's open stream. */
+export interface Watcher {
+  changed(): Promise<void>;
+  /** A message goes to one stream only, and the older one is probably dead. */
+  replaced(): void;
+}
+
 export class Sessions {
   readonly #byToken = new LRUCache<string, Session>({ max: 20_000 });
   readonly #states = new LRUCache<string, Promise<SessionState>>({ max: 20_000 });
   /** One for each session with a stream open here, so bounded by the limit on streams. */
-  readonly #watchers = new Map<string, () => Promise<void>>();
+  readonly #watchers = new Map<string, Watcher & { openedAt: number }>();
   readonly #timer: NodeJS.Timeout;
 
   constructor(
@@ -33,9 +42,14 @@ export class Sessions {
   ) {
     const { bus, database } = parts.store;
     bus.subscribe(TOPIC, (change) => void this.#changed(change as { id: string; endedBy?: string }));
+    bus.subscribe(STREAM_TOPIC, (stream) => {
+      const { id, openedAt } = stream as { id: string; openedAt: number };
+      const own = this.#watchers.get(id);
+      if (own && own.openedAt < openedAt) own.replaced();
+    });
     bus.onGap(() => {
       this.#states.clear();
-      for (const watcher of this.#watchers.values()) void watcher();
+      for (const watcher of this.#watchers.values()) void watcher.changed();
     });
     const sweep = (): Promise<number> => database.run('DELETE FROM session_facts WHERE expires_at < ?', [Date.now()]);
     this.#timer = setInterval(() => void sweep().catch(() => {}), SWEEP_INTERVAL).unref();
@@ -85,13 +99,17 @@ export class Sessions {
 
   setSubscribed(session: Session, uri: string, subscribed: boolean): Promise<void> {
     // A URI can be too long for an index, and can hold what a text column cannot.
-    const name = SUBSCRIPTION + this.parts.store.keys.mac(PURPOSE, uri);
+    const name = SUBSCRIPTION + digestOfText(uri);
     return this.#set(session, name, subscribed ? JSON.stringify(uri) : undefined);
   }
 
-  /** Calls back on each change of the session, made on any replica. */
-  watch({ id }: Session, watcher: () => Promise<void>): () => void {
+  /** Tells of each change of the session, and of its next stream, on any replica. */
+  watch({ id }: Session, stream: Watcher): () => void {
+    const watcher = { ...stream, openedAt: Date.now() };
+    this.#watchers.get(id)?.replaced();
     this.#watchers.set(id, watcher);
+    // Without the store, an older stream on another replica merely stays open.
+    this.parts.store.bus.publish(STREAM_TOPIC, { id, openedAt: watcher.openedAt }).catch(() => {});
     return () => {
       if (this.#watchers.get(id) === watcher) this.#watchers.delete(id);
     };
@@ -136,6 +154,6 @@ export class Sessions {
   async #changed({ id, endedBy }: { id: string; endedBy?: string }): Promise<void> {
     this.#states.delete(id);
     if (endedBy !== undefined) this.onEnded(endedBy, id);
-    else await this.#watchers.get(id)?.();
+    else await this.#watchers.get(id)?.changed();
   }
 }

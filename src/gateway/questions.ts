@@ -131,7 +131,7 @@ async function sample(
   params: JsonObject,
   llm: NonNullable<InputSettings['llm']>,
 ): Promise<JsonObject> {
-  const record = (reasoning: string, facts: JsonObject): Promise<void> =>
+  const record = (reasoning: string, facts: JsonObject): Promise<unknown> =>
     ledger.append({
       event: 'MCP_SAMPLING_CALL',
       agent: agent.id,

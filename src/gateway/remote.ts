@@ -8,9 +8,13 @@ import type { Bus } from '../store/store.js';
 import type { Exchange } from '../upstream/upstream.js';
 
 const TOPIC = 'remote';
+/** Says that its sender may have missed or failed to send frames, so that nobody waits for them. */
+const RESET_TOPIC = 'remote.reset';
 const LIVENESS_INTERVAL = 1_000;
+/** Of one call's notifications that wait for the bus: past the first its server is slowed, past the second they are dropped. */
+const BACKLOG = { slow: 16, full: 1_024 };
 
-type Failure = { code: ErrorCode; message: string; data: JsonObject; unsent: boolean };
+type Failure = { code: ErrorCode; message: string; data: JsonObject; headers: Record<string, string>; unsent: boolean };
 type Frame = { id: string } & (
   | { type: 'call'; payload: Json }
   | { type: 'cancel'; reason: string }
@@ -24,21 +28,20 @@ export class Remote {
   readonly #outgoing = new Map<string, Outgoing>();
   readonly #incoming = new Map<string, { replica: string; cancellation: Cancellation }>();
   readonly #timer: NodeJS.Timeout;
+  #owesReset = false;
 
   constructor(
     private readonly bus: Bus,
     private readonly serve: (payload: Json, exchange: Exchange) => Promise<Json>,
   ) {
     bus.subscribe(TOPIC, (frame, from) => this.#receive(frame as Frame, from));
-    bus.onGap(() => this.#drop(() => true));
-    this.#timer = setInterval(
-      () => void this.#dropDead().catch(() => this.#drop(() => true)),
-      LIVENESS_INTERVAL,
-    ).unref();
+    bus.subscribe(RESET_TOPIC, (_, from) => this.#drop((replica) => replica === from));
+    bus.onGap(() => this.#reset());
+    this.#timer = setInterval(() => void this.#patrol().catch(() => this.#reset()), LIVENESS_INTERVAL).unref();
   }
 
   async call(replica: string, payload: Json, exchange: Exchange): Promise<Json> {
-    if (!(await this.bus.isAlive(replica))) {
+    if (!(await this.bus.isAlive(replica).catch(throwUnsent))) {
       const message = 'The gateway replica that held this call has stopped. Start the call again.';
       throw new GatewayError('replica_gone', message, { unsent: true });
     }
@@ -49,7 +52,9 @@ export class Remote {
     this.bus
       .send(replica, TOPIC, { id, type: 'call', payload })
       .catch(() => this.#outgoing.get(id)?.reject(lostContact()));
-    const withdraw = exchange.cancellation.onCancel((reason) => this.#post(replica, { id, type: 'cancel', reason }));
+    const withdraw = exchange.cancellation.onCancel(
+      (reason) => void this.#post(replica, { id, type: 'cancel', reason }),
+    );
     return ended.finally(() => {
       withdraw();
       this.#outgoing.delete(id);
@@ -74,24 +79,38 @@ export class Remote {
   async #answer(id: string, replica: string, payload: Json): Promise<void> {
     const cancellation = new Cancellation();
     this.#incoming.set(id, { replica, cancellation });
-    const notify = (notification: Notification): void => this.#post(replica, { id, type: 'notify', notification });
+    let backlog = 0;
+    const notify = (notification: Notification): void | Promise<void> => {
+      if (backlog >= BACKLOG.full) return;
+      const sent = this.#post(replica, { id, type: 'notify', notification }).then(() => void backlog--);
+      if (++backlog > BACKLOG.slow) return sent;
+    };
     const ending = await this.serve(payload, { cancellation, notify }).then(
       (value) => ({ value }),
       (error: unknown) => {
-        const { code, message, data, unsent } = asGatewayError(error);
-        return { failure: { code, message, data, unsent } };
+        const { code, message, data, headers, unsent } = asGatewayError(error);
+        return { failure: { code, message, data, headers, unsent } };
       },
     );
-    await this.bus.send(replica, TOPIC, { id, type: 'end', ...ending }).catch(() => {});
+    await this.#post(replica, { id, type: 'end', ...ending });
     this.#incoming.delete(id);
   }
 
-  /** A frame is lost only while the store is down, which the other side learns of as a gap. */
-  #post(replica: string, frame: Frame): void {
-    this.bus.send(replica, TOPIC, frame).catch(() => {});
+  #post(replica: string, frame: Frame): Promise<void> {
+    return this.bus.send(replica, TOPIC, frame).catch(() => this.#reset());
   }
 
-  async #dropDead(): Promise<void> {
+  /** Gives up every call, here and on the other side. */
+  #reset(): void {
+    this.#owesReset = true;
+    this.#drop(() => true);
+  }
+
+  async #patrol(): Promise<void> {
+    if (this.#owesReset) {
+      this.#owesReset = false;
+      await this.bus.publish(RESET_TOPIC, null);
+    }
     const others = new Set([...this.#outgoing.values(), ...this.#incoming.values()].map(({ replica }) => replica));
     for (const other of others) if (!(await this.bus.isAlive(other))) this.#drop((replica) => replica === other);
   }
@@ -99,13 +118,20 @@ export class Remote {
   #drop(isLost: (replica: string) => boolean): void {
     for (const [id, { replica, reject }] of this.#outgoing) {
       if (!isLost(replica)) continue;
-      this.#post(replica, { id, type: 'cancel', reason: 'The replicas lost contact.' });
+      this.#outgoing.delete(id);
+      void this.#post(replica, { id, type: 'cancel', reason: 'The replicas lost contact.' });
       reject(lostContact());
     }
     for (const { replica, cancellation } of this.#incoming.values()) {
       if (isLost(replica)) cancellation.cancel('The replicas lost contact.');
     }
   }
+}
+
+/** For a failure that came before anything was sent. */
+export function throwUnsent(cause: unknown): never {
+  const { code, message, data, headers } = asGatewayError(cause);
+  throw new GatewayError(code, message, { data, headers, unsent: true, cause });
 }
 
 function lostContact(): GatewayError {

@@ -1,22 +1,23 @@
 // Reaches a server from the replica that holds the caller's state: a parked call, a task, or an isolated connection.
 // With one gateway that is always this one.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LRUCache } from 'lru-cache';
 import { Cancellation } from '../protocol/call.js';
-import { digestOf } from '../protocol/digest.js';
-import { asGatewayError, GatewayError } from '../protocol/errors.js';
+import { GatewayError } from '../protocol/errors.js';
 import type { Json } from '../protocol/json.js';
 import type { Notification } from '../protocol/messages.js';
 import type { Revision } from '../protocol/revisions.js';
-import type { Bus, Store } from '../store/store.js';
+import type { Store } from '../store/store.js';
 import type { Exchange, Peer, Reply, Topic, Upstream, UpstreamRequest, Upstreams } from '../upstream/upstream.js';
-import { Remote } from './remote.js';
+import { Owners } from './owners.js';
+import { Remote, throwUnsent } from './remote.js';
 
 /** `home` is set when what follows must come back to the replica that served this. */
 export type RoutedReply = Reply & { home?: string };
 
 type Listener = (notification: Notification) => void;
-type Errand = { server: string } & (
+/** Where an errand goes. With a `claim`, it goes there only for as long as that replica holds the claim. */
+type Address = { replica: string; claim?: string };
+type Errand = { server: string; claim?: string } & (
   | { op: 'send'; request: UpstreamRequest }
   | { op: 'watch'; peer: Peer; topic: Topic }
   | { op: 'abandon'; requestState: string; reason: string }
@@ -25,64 +26,65 @@ type Errand = { server: string } & (
 
 const WATCHING = 'isthmus/watching';
 const REWATCH_DELAY = 1_000;
+/** Owners tried for one errand. */
+const ATTEMPTS = 4;
 
 export class Router {
-  readonly #bus: Bus;
+  readonly #here: string;
   readonly #replicated: boolean;
   readonly #remote: Remote;
-  readonly #owners: LRUCache<string, string>;
+  readonly #owners: Owners;
+  readonly #resigned = new Cancellation();
   #lent = 0;
 
   constructor(
     private readonly upstreams: Upstreams,
     { bus, database }: Store,
   ) {
-    this.#bus = bus;
+    this.#here = bus.replica;
     this.#replicated = database.dialect === 'postgres';
     this.#remote = new Remote(bus, (errand, exchange) => this.#run(errand as Errand, exchange));
-    this.#owners = new LRUCache({
-      max: 50_000,
-      dispose: (owner, name, reason) => {
-        if (reason === 'evict' && owner === bus.replica) bus.release(name).catch(() => {});
-      },
+    this.#owners = new Owners(bus);
+  }
+
+  send(server: string, request: UpstreamRequest, exchange: Exchange, home?: string): Promise<RoutedReply> {
+    return this.#atOwner(server, request.peer, home, async ({ replica, claim }) => {
+      const reply =
+        replica === this.#here
+          ? await this.#upstream(server).send(request, exchange)
+          : ((await this.#remote.call(replica, { op: 'send', server, claim, request }, exchange)) as Reply);
+      return reply.local ? { ...reply, home: replica } : reply;
     });
-    bus.onGap(() => this.#owners.clear());
   }
 
-  async send(server: string, request: UpstreamRequest, exchange: Exchange, home?: string): Promise<RoutedReply> {
-    const owner = home ?? (this.#replicated ? await this.#ownerOf(server, request.peer) : this.#bus.replica);
-    const reply =
-      owner === this.#bus.replica
-        ? await this.#upstream(server).send(request, exchange)
-        : ((await this.#remote.call(owner, { op: 'send', server, request }, exchange)) as Reply);
-    return reply.local ? { ...reply, home: owner } : reply;
-  }
-
-  abandon(server: string, requestState: string | undefined, reason: string, home: string = this.#bus.replica): void {
+  abandon(server: string, requestState: string | undefined, reason: string, home: string = this.#here): void {
     if (requestState !== undefined) this.#post(home, { op: 'abandon', server, requestState, reason }).catch(() => {});
   }
 
   tell(server: string, peer: Peer, notification: Notification): void {
-    this.#ownerOf(server, peer)
-      .then((owner) => this.#post(owner, { op: 'tell', server, peer, notification }))
-      .catch(() => {});
+    this.#atOwner(server, peer, undefined, ({ replica, claim }) =>
+      this.#post(replica, { op: 'tell', server, claim, peer, notification }),
+    ).catch(() => {});
   }
 
-  /** Resolves once subscribed. A watch on another replica moves when that replica dies. */
-  async watch(server: string, peer: Peer, topic: Topic, listener: Listener, home?: string): Promise<() => void> {
-    const owner = home ?? (await this.#ownerOf(server, peer));
-    if (owner === this.#bus.replica) return this.#upstream(server).watch(peer, topic, listener);
+  /** Resolves once subscribed. A watch on another replica's connection follows it to its next owner. */
+  watch(server: string, peer: Peer, topic: Topic, listener: Listener, home?: string): Promise<() => void> {
+    return this.#atOwner(server, peer, home, async ({ replica, claim }) => {
+      if (replica === this.#here) return this.#upstream(server).watch(peer, topic, listener);
 
-    const cancellation = new Cancellation();
-    const { ended } = await this.#watchOn(owner, { op: 'watch', server, peer, topic }, listener, cancellation);
-    void ended.then(async () => {
-      while (!cancellation.cancelled) {
+      const cancellation = new Cancellation();
+      const errand: Errand = { op: 'watch', server, claim, peer, topic };
+      const { ended } = await this.#watchOn(replica, errand, listener, cancellation);
+      void ended.then(async () => {
         await sleep(REWATCH_DELAY, undefined, { ref: false });
-        const stop = await this.watch(server, peer, topic, listener).catch(() => undefined);
-        if (stop) return void cancellation.onCancel(stop);
-      }
+        while (!cancellation.cancelled) {
+          const stop = await this.watch(server, peer, topic, listener, home).catch(() => undefined);
+          if (stop) return void cancellation.onCancel(stop);
+          await sleep(REWATCH_DELAY, undefined, { ref: false });
+        }
+      });
+      return () => cancellation.cancel('The watch ended.');
     });
-    return () => cancellation.cancel('The watch ended.');
   }
 
   revisionOf(server: string): Revision | undefined {
@@ -99,6 +101,12 @@ export class Router {
     return this.#lent;
   }
 
+  /** Leaves this replica's isolated connections to the others. Its calls, parked calls and tasks go on. */
+  async resign(): Promise<void> {
+    this.#resigned.cancel('The gateway is shutting down.');
+    if (this.#replicated) await this.#owners.resign();
+  }
+
   close(): void {
     this.#remote.close();
   }
@@ -111,20 +119,24 @@ export class Router {
     });
   }
 
-  async #ownerOf(server: string, peer: Peer): Promise<string> {
-    if (!this.#replicated) return this.#bus.replica;
-    try {
-      const affinity = await this.#upstream(server).affinity(peer);
-      if (affinity === undefined) return this.#bus.replica;
-      const name = digestOf([server, affinity]);
-      const known = this.#owners.get(name);
-      if (known !== undefined && (known === this.#bus.replica || (await this.#bus.isAlive(known)))) return known;
-      const owner = await this.#bus.claim(name);
-      this.#owners.set(name, owner);
-      return owner;
-    } catch (error) {
-      const { code, message } = asGatewayError(error);
-      throw new GatewayError(code, message, { unsent: true, cause: error });
+  #atOwner<T>(server: string, peer: Peer, home: string | undefined, go: (to: Address) => Promise<T>): Promise<T> {
+    return home === undefined && this.#replicated
+      ? this.#atClaimant(server, peer, go)
+      : go({ replica: home ?? this.#here });
+  }
+
+  /** Turns to the next owner only where the last one provably did nothing. */
+  async #atClaimant<T>(server: string, peer: Peer, go: (to: Address) => Promise<T>): Promise<T> {
+    const claim = await this.#upstream(server).affinity(peer).catch(throwUnsent);
+    if (claim === undefined) return go({ replica: this.#here });
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await go({ replica: await this.#owners.of(claim).catch(throwUnsent), claim });
+      } catch (error) {
+        const hasMoved = error instanceof GatewayError && error.code === 'replica_gone' && error.unsent;
+        if (!hasMoved || attempt === ATTEMPTS) throw error;
+        this.#owners.forget(claim);
+      }
     }
   }
 
@@ -143,10 +155,14 @@ export class Router {
 
   #post(owner: string, errand: Errand): Promise<Json> {
     const exchange = { cancellation: new Cancellation(), notify: (): void => {} };
-    return owner === this.#bus.replica ? this.#run(errand, exchange) : this.#remote.call(owner, errand, exchange);
+    return owner === this.#here ? this.#run(errand, exchange) : this.#remote.call(owner, errand, exchange);
   }
 
   async #run(errand: Errand, exchange: Exchange): Promise<Json> {
+    if (errand.claim !== undefined && !(await this.#owners.isOwn(errand.claim).catch(throwUnsent))) {
+      const message = 'The connection to the server is moving to another gateway replica. Call again.';
+      throw new GatewayError('replica_gone', message, { unsent: true });
+    }
     const upstream = this.#upstream(errand.server);
     if (errand.op === 'send') {
       this.#lent++;
@@ -157,7 +173,10 @@ export class Router {
     else {
       const stop = await upstream.watch(errand.peer, errand.topic, exchange.notify);
       void exchange.notify({ method: WATCHING });
-      await new Promise((cancelled) => exchange.cancellation.onCancel(cancelled));
+      const { cancellation } = exchange;
+      const withdraw = errand.claim && this.#resigned.onCancel((reason) => cancellation.cancel(reason));
+      await new Promise((cancelled) => cancellation.onCancel(cancelled));
+      if (withdraw) withdraw();
       stop();
     }
     return null;

@@ -121,6 +121,8 @@ export interface Governor {
   unmatchedRules(workspace: string, tools: string[]): string[];
   scanner(workspace: string): Scanner;
   readonly reviews: Reviews;
+  /** Answers every call that waits for its review, and holds no more. The reviews stay open. */
+  endHolds(): void;
   close(): Promise<void>;
 }
 

@@ -68,6 +68,7 @@ export function openGovernor(parts: GovernorParts): Governor {
     unmatchedRules: (workspace, tools) => rulebookNamed(workspace).policy.unmatchedRules(tools),
     scanner: (workspace) => rulebookNamed(workspace).scanner,
     reviews,
+    endHolds: () => holds.close(),
     async close() {
       holds.close();
       await Promise.all(chores.map((stop) => stop()));

@@ -4,13 +4,15 @@
 // of its calls is open. When a replica dies, any other reads the ledger from that mark and closes what was left open.
 import type { Entry, Ledger, LedgerEvent } from '../ledger/ledger.js';
 import { asString } from '../protocol/json.js';
-import type { Store } from '../store/store.js';
+import type { Statement, Store } from '../store/store.js';
 
 /** One round, from just before its verdict is written until its outcome is. */
 export interface OpenCall {
   correlationId: string;
   /** Its rows come after this one. */
   after: number;
+  /** By `performance.now()`. */
+  openedAt: number;
   /** Set when one of its writes failed, so that the ledger may or may not show it open. */
   abandoned: boolean;
 }
@@ -20,6 +22,10 @@ type Mark = { replica: string; after_seq: number };
 const PAGE = 1000;
 /** A replica that is only reconnecting to the database looks dead for a moment. */
 const PATROLS_UNTIL_DEAD = 3;
+const TOUCH_MARK_UNLESS_ENDED = `
+  INSERT INTO open_call_marks (replica, after_seq) SELECT ?, ? WHERE NOT EXISTS (
+    SELECT 1 FROM ledger WHERE seq > ? AND correlation_id = ? AND policy_decision LIKE '%"event":"upstream.outcome"%')
+  ON CONFLICT (replica) DO UPDATE SET after_seq = open_call_marks.after_seq`;
 const INHERITED_FACTS = [
   'server',
   'tool',
@@ -45,13 +51,28 @@ export class OpenCalls {
   ) {}
 
   open(correlationId: string): OpenCall {
-    const call = { correlationId, after: this.#head, abandoned: false };
+    const call = { correlationId, after: this.#head, openedAt: performance.now(), abandoned: false };
     this.#open.add(call);
     return call;
   }
 
   end(call: OpenCall): void {
     this.#open.delete(call);
+  }
+
+  /** Records how a call ended. If this replica was taken for dead and the call closed by another, the row is a late one. */
+  async settle(call: OpenCall, outcome: LedgerEvent, alongside: Statement[] = []): Promise<void> {
+    const { bus, database } = this.store;
+    if ((await this.ledger.append(outcome, alongside, () => bus.mayHaveSeemedDead(call.openedAt))) === 'stale') {
+      const mark = { replica: bus.replica, after_seq: call.after };
+      const { seq: head } = await this.ledger.head();
+      const [row] = await this.#unended(mark, call.correlationId);
+      const isFirst = row && (await this.#closeOnce(mark, head, row, outcome));
+      if (!isFirst) await this.ledger.append({ ...outcome, event: 'upstream.late_outcome' });
+      // If these are lost, an idempotency id stays uncertain, which is the safe side.
+      for (const { sql, params } of alongside) await database.run(sql, params);
+    }
+    this.end(call);
   }
 
   /** Moves this replica's mark up to its oldest open call. */
@@ -104,23 +125,33 @@ export class OpenCalls {
     const retrying = (): boolean =>
       [...this.#open].some((other) => other.correlationId === correlationId && !other.abandoned);
     if (retrying()) return;
-    const [row] = await this.#unended(this.store.bus.replica, after, correlationId);
+    const mark = { replica: this.store.bus.replica, after_seq: after };
+    const { seq: head } = await this.ledger.head();
+    const [row] = await this.#unended(mark, correlationId);
     if (retrying()) return;
-    if (row) await this.ledger.append(uncertainOutcome(row));
+    if (row) await this.#closeOnce(mark, head, row, uncertainOutcome(row));
     this.end(call);
   }
 
-  async #closeAllOf({ replica, after_seq: after }: Mark): Promise<void> {
-    // Each outcome moves the mark past its call, so that of several survivors only one writes it.
-    const sql = 'UPDATE open_call_marks SET after_seq = ? WHERE replica = ? AND after_seq < ?';
-    for (const row of await this.#unended(replica, after)) {
-      await this.ledger.appendIf([{ sql, params: [row.seq, replica, row.seq] }], uncertainOutcome(row));
+  async #closeAllOf(mark: Mark): Promise<void> {
+    const { bus } = this.store;
+    const { seq: head } = await this.ledger.head();
+    // It may yet come back, and what it begins then is its own to end.
+    if (await bus.isAlive(mark.replica)) return;
+    for (const row of await this.#unended(mark)) {
+      if (row.seq <= head) await this.#closeOnce(mark, head, row, uncertainOutcome(row));
     }
-    await this.#deleteMark(replica);
+    if (!(await bus.isAlive(mark.replica))) await this.#deleteMark(mark.replica);
+  }
+
+  /** Writes the outcome of a permit that had none at `head`. False if another gateway has written one since. */
+  async #closeOnce(mark: Mark, head: number, permit: Entry, outcome: LedgerEvent): Promise<boolean> {
+    const params = [mark.replica, mark.after_seq, Math.max(head, permit.seq), permit.correlation_id];
+    return (await this.ledger.appendIf([{ sql: TOUCH_MARK_UNLESS_ENDED, params }], outcome)) === undefined;
   }
 
   /** The replica's permits that have no outcome, oldest first. A call has one round open at a time. */
-  async #unended(replica: string, from: number, correlationId?: string): Promise<Entry[]> {
+  async #unended({ replica, after_seq: from }: Mark, correlationId?: string): Promise<Entry[]> {
     const open = new Map<string | null, Entry>();
     for (let after = from; ; ) {
       const page = await this.ledger.query({ correlationId, after, order: 'oldest', limit: PAGE });

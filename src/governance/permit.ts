@@ -53,8 +53,8 @@ export class Permits {
     const sentAt = performance.now();
     return permitFor(docket, assessment, async (ending) => {
       try {
-        await ledger.append(outcomeRow(docket, ending, performance.now() - sentAt), consequences(ending, claims, keep));
-        openCalls.end(open);
+        const row = outcomeRow(docket, ending, performance.now() - sentAt);
+        await openCalls.settle(open, row, consequences(ending, claims, keep));
       } catch (cause) {
         open.abandoned = true;
         throw new GatewayError(

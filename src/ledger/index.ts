@@ -1,6 +1,6 @@
 import type { PostgresDatabase } from '../store/postgres/database.js';
 import type { SqliteDatabase } from '../store/sqlite/database.js';
-import type { Store } from '../store/store.js';
+import type { Statement, Store } from '../store/store.js';
 import type { Logger } from '../telemetry/telemetry.js';
 import { GENESIS } from './chain.js';
 import { exportLines } from './export.js';
@@ -49,8 +49,9 @@ export async function openLedger(store: Store, log: Logger): Promise<Ledger> {
   const timer = setInterval(() => void logHead(), LOG_HEAD_EVERY_MS).unref();
 
   const ledger: Ledger = {
-    append: (event, alongside = []) => writer.add(event, alongside, false) as Promise<undefined>,
-    appendIf: (guards, event) => writer.add(event, guards, true),
+    append: (event, alongside = [], isStale) =>
+      writer.add(event, alongside, false, isStale) as Promise<'stale' | undefined>,
+    appendIf: (guards, event) => writer.add(event, guards, true) as Promise<Statement | undefined>,
     query: (filter) => search.query(filter),
     count: (filter) => search.count(filter),
     head,

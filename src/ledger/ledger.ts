@@ -72,8 +72,11 @@ export interface Verification {
 }
 
 export interface Ledger {
-  /** Resolves only once the row is durable, together with `alongside`. Rejects with `store_unavailable`. */
-  append(event: LedgerEvent, alongside?: Statement[]): Promise<void>;
+  /**
+   * Resolves only once the row is durable, together with `alongside`. Rejects with `store_unavailable`.
+   * `isStale` is asked when no other gateway can write any more. If it says yes, nothing is written.
+   */
+  append(event: LedgerEvent, alongside?: Statement[], isStale?: () => boolean): Promise<'stale' | undefined>;
   /**
    * Writes the row and the guards in one transaction, provided that each guard changes a row.
    * Otherwise it writes none of them, and resolves to the first guard that changed nothing.

@@ -37,7 +37,8 @@ export class PostgresTable implements Table {
       const head = (opening as unknown as pg.QueryResult<Head>[]).at(-1)?.rows[0] ?? GENESIS;
       const refusals: (Refusal | undefined)[] = [];
       for (const append of group) {
-        refusals.push(append.statements.length > 0 ? await this.runStatements(client, append) : undefined);
+        if (append.isStale?.()) refusals.push('stale');
+        else refusals.push(append.statements.length > 0 ? await this.runStatements(client, append) : undefined);
       }
       const drafts = group.filter((_, index) => !refusals[index]).map((append) => append.draft);
       const rows = link(drafts, head, this.keys);

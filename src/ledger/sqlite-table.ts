@@ -36,7 +36,7 @@ export class SqliteTable implements Table {
 
   commit(group: Append[]): Promise<(Refusal | undefined)[]> {
     return this.database.transaction(() => {
-      const refusals = group.map((append) => this.runStatements(append));
+      const refusals = group.map((append) => (append.isStale?.() ? 'stale' : this.runStatements(append)));
       const drafts = group.filter((_, index) => !refusals[index]).map((append) => append.draft);
       const head = (this.database.prepared(SELECT_LAST).get() as Head | undefined) ?? GENESIS;
       const insert = this.database.prepared('INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)');

@@ -10,10 +10,11 @@ export interface Append {
   statements: Statement[];
   /** Whether each statement must change a row. */
   guarded: boolean;
+  isStale?(): boolean;
 }
 
-/** Why an append was left out of its group: the guard that changed nothing, or a statement's failure. */
-export type Refusal = Statement | GatewayError;
+/** Why an append was left out of its group: the guard that changed nothing, a statement's failure, or `isStale`. */
+export type Refusal = Statement | GatewayError | 'stale';
 
 /** Sequence numbers, both inclusive. */
 export type Span = { from: number; to: number };

@@ -5,13 +5,15 @@ import type { Statement } from '../store/store.js';
 import type { Logger } from '../telemetry/telemetry.js';
 import type { LedgerEvent } from './ledger.js';
 import { draftOf } from './row.js';
-import type { Append, Table } from './table.js';
+import type { Append, Refusal, Table } from './table.js';
 
 export const MAX_WAITING = 20_000;
 const MAX_GROUP = 1000;
 
+type LeftOutFor = Exclude<Refusal, GatewayError> | undefined;
+
 interface Waiting extends Append {
-  resolve(unmetGuard: Statement | undefined): void;
+  resolve(leftOutFor: LeftOutFor): void;
   reject(error: GatewayError): void;
 }
 
@@ -27,13 +29,13 @@ export class Writer {
     private readonly log: Logger,
   ) {}
 
-  add(event: LedgerEvent, statements: Statement[], guarded: boolean): Promise<Statement | undefined> {
+  add(event: LedgerEvent, statements: Statement[], guarded: boolean, isStale?: () => boolean): Promise<LeftOutFor> {
     return new Promise((resolve, reject) => {
       if (this.closed) throw new GatewayError('store_unavailable', 'The gateway is shutting down. Try again.');
       if (this.waiting.length >= MAX_WAITING) {
         throw new GatewayError('store_unavailable', `${MAX_WAITING} ledger rows wait to be written. Try again.`);
       }
-      this.waiting.push({ draft: draftOf(event), statements, guarded, resolve, reject });
+      this.waiting.push({ draft: draftOf(event), statements, guarded, isStale, resolve, reject });
       this.draining ??= this.drain();
     });
   }

@@ -25,6 +25,7 @@ export abstract class SealedBus<Db extends Database> implements Bus {
     protected readonly log: Logger,
   ) {}
 
+  abstract mayHaveSeemedDead(since: number): boolean;
   protected abstract join(): Promise<void>;
   protected abstract leave(): Promise<void>;
   /** To everyone, if the recipient is null. */
@@ -79,8 +80,9 @@ export abstract class SealedBus<Db extends Database> implements Bus {
     }
   }
 
-  async release(name: string): Promise<void> {
-    await this.database.run('DELETE FROM store_claims WHERE name = ? AND owner = ?', [name, this.replica]);
+  async release(name?: string): Promise<void> {
+    if (name === undefined) await this.releaseAllOf(this.replica);
+    else await this.database.run('DELETE FROM store_claims WHERE name = ? AND owner = ?', [name, this.replica]);
   }
 
   /** Deletes old messages, and the claims of the dead. */
@@ -88,7 +90,7 @@ export abstract class SealedBus<Db extends Database> implements Bus {
     try {
       await this.deleteLeftovers();
       for (const { owner } of await this.database.all<{ owner: string }>('SELECT DISTINCT owner FROM store_claims')) {
-        if (!(await this.isAlive(owner))) await this.database.run('DELETE FROM store_claims WHERE owner = ?', [owner]);
+        if (!(await this.isAlive(owner))) await this.releaseAllOf(owner);
       }
     } catch (err) {
       this.log.debug({ err }, 'Old messages between gateways could not be deleted yet.');
@@ -109,6 +111,10 @@ export abstract class SealedBus<Db extends Database> implements Bus {
 
   protected reportGap(): void {
     for (const listener of this.gapListeners) void this.contain(listener);
+  }
+
+  private async releaseAllOf(owner: string): Promise<void> {
+    await this.database.run('DELETE FROM store_claims WHERE owner = ?', [owner]);
   }
 
   private seal(topic: string, payload: Json): string {

@@ -47,7 +47,10 @@ export interface Bus {
   onGap(listener: () => void): void;
   /** Turns false within a few seconds of that process's death. */
   isAlive(replica: string): Promise<boolean>;
+  /** Whether others may have found this process dead, for two seconds on end, since that `performance.now()`. */
+  mayHaveSeemedDead(since: number): boolean;
   /** The replica that owns `name`: its living owner, or else this one from now on. */
   claim(name: string): Promise<string>;
-  release(name: string): Promise<void>;
+  /** Gives up one claim, or with no name all of them. */
+  release(name?: string): Promise<void>;
 }

@@ -70,7 +70,7 @@ async function asOwner(program: string, ...args: string[]): Promise<string> {
   return (await promisify(execFile)(command, rest, { cwd: tmpdir() })).stdout;
 }
 
-function freePort(): Promise<number> {
+export function freePort(): Promise<number> {
   return new Promise((resolve, reject) => {
     const server = createServer().on('error', reject);
     server.listen(0, '127.0.0.1', () => {

@@ -15,17 +15,26 @@ const PING_EVERY_MS = 1000;
 const RECONNECT_EVERY_MS = 200;
 /** After a restart of the server, how long other replicas have to take their locks again. */
 const REJOIN_GRACE_MS = 2000;
+/** For how long an answered ping vouches for the lock. */
+const LEASE_MS = 2000;
 
 /** Messages travel by NOTIFY. A replica is alive while its listening connection holds an advisory lock. */
 export class PostgresBus extends SealedBus<PostgresDatabase> {
   private listener?: pg.Client;
-  private graceEnds = 0;
+  private rejoinedAt = Number.NEGATIVE_INFINITY;
+  /** When the lock was last known to be held. */
+  private heldAt = 0;
   private unsent = 0;
   private sending: Promise<unknown> = Promise.resolve();
   private receiving: Promise<void> = Promise.resolve();
 
+  mayHaveSeemedDead(since: number): boolean {
+    return this.rejoinedAt >= since || performance.now() - this.heldAt >= LEASE_MS;
+  }
+
   protected async join(): Promise<void> {
     await this.listen();
+    this.heldAt = performance.now();
     void this.keepListening();
   }
 
@@ -50,7 +59,7 @@ export class PostgresBus extends SealedBus<PostgresDatabase> {
       return (await this.database.all(sql, [lockOf(replica)])).length > 0;
     };
     if (await isHeld()) return true;
-    const grace = this.listener ? this.graceEnds - performance.now() : REJOIN_GRACE_MS;
+    const grace = this.listener ? this.rejoinedAt + REJOIN_GRACE_MS - performance.now() : REJOIN_GRACE_MS;
     return grace > 0 && sleep(grace).then(isHeld);
   }
 
@@ -93,11 +102,9 @@ export class PostgresBus extends SealedBus<PostgresDatabase> {
     try {
       await client.connect();
       // The timeout frees the lock of a replica that froze, or whose host vanished without closing the connection.
-      await client.query(`
-        SET idle_session_timeout = '8s';
-        SELECT pg_advisory_lock(${lockOf(this.replica)});
-        LISTEN ${EVERYONE};
-        LISTEN ${channelOf(this.replica)}`);
+      await client.query(`SET idle_session_timeout = '8s'; LISTEN ${EVERYONE}; LISTEN ${channelOf(this.replica)}`);
+      // Only now, so that whoever finds it alive is also heard.
+      await client.query(`SELECT pg_advisory_lock(${lockOf(this.replica)})`);
       if (this.closed) await client.end();
       else this.listener = client;
     } catch (error) {
@@ -111,8 +118,10 @@ export class PostgresBus extends SealedBus<PostgresDatabase> {
       await sleep(this.listener ? PING_EVERY_MS : RECONNECT_EVERY_MS, undefined, { ref: false });
       if (this.closed) return;
       try {
+        const askedAt = performance.now();
         if (this.listener) await this.listener.query('SELECT 1');
         else await this.rejoin();
+        this.heldAt = askedAt;
       } catch (err) {
         this.log.debug({ err }, 'Cannot listen for other replicas. Trying again.');
         void this.listener?.end();
@@ -124,7 +133,7 @@ export class PostgresBus extends SealedBus<PostgresDatabase> {
   private async rejoin(): Promise<void> {
     await this.listen();
     if (this.closed) return;
-    this.graceEnds = performance.now() + REJOIN_GRACE_MS;
+    this.rejoinedAt = performance.now();
     this.log.warn('The connection to PostgreSQL was lost, and is back.');
     this.reportGap();
   }

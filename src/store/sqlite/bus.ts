@@ -13,6 +13,11 @@ export class SqliteBus extends SealedBus<SqliteDatabase> {
   private poller?: NodeJS.Timeout;
   private lastSeen = 0;
 
+  /** Even a frozen process keeps its file locks. */
+  mayHaveSeemedDead(): boolean {
+    return false;
+  }
+
   protected async join(): Promise<void> {
     this.lastSeen = await this.lastSent();
     mkdirSync(this.lockFolder, { recursive: true, mode: 0o700 });
