@@ -1,0 +1,70 @@
+// npm run chaos -- [--short] [--seed N] [--only sqlite|replicas|broken]
+import { parseArgs } from 'node:util';
+import { nginxAvailable } from '../test/support/nginx.ts';
+import { postgresAvailable } from '../test/support/postgres.ts';
+import { runTrial } from './trial.js';
+
+/** How many of each fault, in the full form and in the short one. */
+const ANYWHERE = {
+  'gateway kills': [100, 6],
+  'server kills': [40, 3],
+  'gateway drains': [5, 1],
+  'streams cut': [40, 4],
+  'readers stalled': [10, 1],
+};
+const ON_REPLICAS = { 'PostgreSQL restarts': [10, 1], 'gateway freezes': [3, 0] };
+/** What the audit must find in each gateway of sabotage.js. */
+const SYMPTOMS = {
+  hasty: ['effect without a verdict row', 'answer without an outcome row'],
+  forgetful: ['executed twice'],
+  crossed: ['answer to the wrong caller'],
+  negligent: ['interrupted call with no outcome'],
+  revisionist: ['invalid chain'],
+};
+
+const { short, seed, only } = parseArgs({
+  options: { short: { type: 'boolean' }, seed: { type: 'string', default: '1' }, only: { type: 'string' } },
+}).values;
+const sized = (table) => Object.fromEntries(Object.entries(table).map(([name, sizes]) => [name, sizes[short ? 1 : 0]]));
+const print = (name, value, note = '') => console.log(`  ${name.padEnd(34)}${String(value).padStart(7)}  ${note}`);
+
+async function holds(title, options) {
+  console.log(`${title}, seed ${seed}`);
+  const { counts, breaches } = await runTrial({ seed, ...options });
+  for (const [name, count] of Object.entries(counts)) print(name, count);
+  for (const [name, cases] of Object.entries(breaches)) print(name, cases.length, cases.slice(0, 5).join('; '));
+  return Object.values(breaches).every((cases) => cases.length === 0);
+}
+
+const PARTS = {
+  sqlite: () => holds('One gateway on SQLite', { faults: sized(ANYWHERE) }),
+  async replicas() {
+    if (!postgresAvailable || !nginxAvailable) {
+      console.log('Three replicas: not run. Install the postgresql and nginx packages, or pass --only sqlite.');
+      return false;
+    }
+    const faults = sized({ ...ANYWHERE, ...ON_REPLICAS });
+    return holds('Three replicas on PostgreSQL, behind nginx', { replicated: true, faults });
+  },
+  async broken() {
+    console.log('Gateways broken on purpose');
+    let caughtAll = true;
+    for (const [name, symptoms] of Object.entries(SYMPTOMS)) {
+      const env = { NODE_OPTIONS: `--import=${new URL(`sabotage.js?${name}`, import.meta.url)}` };
+      const { breaches } = await runTrial({ seed, env, faults: { 'gateway kills': 2, 'streams cut': 2 } });
+      for (const symptom of symptoms) {
+        const { length } = breaches[symptom];
+        print(symptom, length, `${name}: ${length > 0 ? 'caught' : 'MISSED'}`);
+        caughtAll &&= length > 0;
+      }
+    }
+    return caughtAll;
+  },
+};
+
+if (only !== undefined && !Object.hasOwn(PARTS, only)) {
+  console.error(`--only must be one of ${Object.keys(PARTS).join(', ')}.`);
+  process.exit(2);
+}
+for (const part of only ? [only] : Object.keys(PARTS)) if (!(await PARTS[part]())) process.exitCode = 1;
+console.log(process.exitCode ? 'Failed.' : 'Passed.');

@@ -1,0 +1,51 @@
+// Breaks a built gateway from outside, to show that the audit notices: node --import './sabotage.js?NAME'
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const built = (path) => import(`../dist/${path}.js`);
+
+const SABOTAGES = {
+  /** Goes on without waiting for its rows. */
+  async hasty() {
+    const { prototype } = (await built('ledger/writer')).Writer;
+    const { add } = prototype;
+    prototype.add = async function (event, ...rest) {
+      if (event.agent === 'isthmus') return add.call(this, event, ...rest);
+      sleep(1000)
+        .then(() => add.call(this, event, ...rest))
+        .catch(() => {});
+    };
+  },
+  /** Forgets which idempotency ids have run. */
+  async forgetful() {
+    const { prototype } = (await built('governance/executions')).Executions;
+    prototype.find = async function () {
+      await this.store.database.run('DELETE FROM executions');
+    };
+  },
+  /** Gives every tenth answer to the next caller too. */
+  async crossed() {
+    const { prototype } = (await built('gateway/router')).Router;
+    const { send } = prototype;
+    let [count, last] = [0];
+    prototype.send = async function (...args) {
+      const reply = await send.apply(this, args);
+      if (reply.outcome.kind !== 'complete') return reply;
+      if (++count % 10 === 0) return last;
+      last = reply;
+      return reply;
+    };
+  },
+  /** Never closes the calls of the dead. */
+  async negligent() {
+    (await built('governance/open-calls')).OpenCalls.prototype.patrol = async () => {};
+  },
+  /** Rewrites a row that it has written. */
+  async revisionist() {
+    const { prototype } = (await built('governance/executions')).Executions;
+    prototype.sweep = async function () {
+      await this.store.database.run("UPDATE ledger SET reasoning = 'Nothing happened.' WHERE seq = 2");
+    };
+  },
+};
+
+await SABOTAGES[new URL(import.meta.url).search.slice(1)]();
