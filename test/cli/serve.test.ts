@@ -1,0 +1,96 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { startFixture } from '../../fixtures/servers/start.js';
+import { MODERN, rawClient, textOf } from '../support/clients.js';
+import { fixture, ROOT } from '../support/gateway.js';
+import { isAlive, useHome } from './harness.js';
+
+const home = useHome();
+const { command, args } = fixture('legacy');
+const serve = (folder, flags, options) => home.start(['serve', '--port', '0', '--data-dir', folder, ...flags], options);
+const clientOf = ({ url }) => rawClient(`${url}/mcp`, { revision: MODERN });
+let remote;
+
+beforeAll(async () => {
+  remote = await startFixture('--era', 'modern', '--transport', 'http');
+});
+afterAll(() => remote?.stop());
+
+it('fronts one command unprefixed, which operator commands find again, and drains on SIGTERM', async () => {
+  const gateway = await serve('command', ['--', command, ...args]);
+  expect(gateway.stdout).toBe(`Isthmus is listening on ${gateway.url}/mcp\n`);
+  const client = clientOf(gateway);
+  const { pid } = (await client.call('whoami')).result.structuredContent;
+  const listed = [{ id: 'server', state: 'approved', revision: '2025-11-25' }];
+  expect(await home.json(['servers', 'list', '--data-dir', 'command'])).toMatchObject(listed);
+  // With the token that it generated.
+  expect(await home.json(['servers', 'list', '--data-dir', 'command', '--url', gateway.url])).toMatchObject(listed);
+
+  const slow = client.call('sleep', { ms: 2000 });
+  await expect.poll(async () => (await client.call('stats')).result.structuredContent.sleeping).toBe(1);
+  expect(await gateway.stop()).toBe(0);
+  expect((await slow).result).toMatchObject({ resultType: 'complete' });
+  expect((await slow).result.isError).toBeUndefined();
+  expect(isAlive(pid)).toBe(false);
+  for (const record of gateway.stderr.trim().split('\n')) expect(JSON.parse(record)).toHaveProperty('level');
+});
+
+it('fronts one URL, and sends its spans over OTLP', async () => {
+  const spans = [];
+  const collector = createServer(async (request, response) => {
+    const { resourceSpans } = JSON.parse(await text(request));
+    spans.push(...resourceSpans.flatMap(({ scopeSpans }) => scopeSpans.flatMap((scope) => scope.spans)));
+    response.end('{}');
+  }).listen(0, '127.0.0.1');
+  await once(collector, 'listening');
+  onTestFinished(() => void collector.close());
+  const env = {
+    OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${collector.address().port}`,
+    OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json',
+  };
+  const gateway = await serve('upstream', ['--upstream', remote.url], { env });
+
+  const [traceId, parentSpanId] = ['a'.repeat(32), 'b'.repeat(16)];
+  const headers = { traceparent: `00-${traceId}-${parentSpanId}-01` };
+  const { result, correlationId } = await clientOf(gateway).call('whoami', {}, { headers });
+  await clientOf(gateway).send('resources/read', { uri: 'test://absent' });
+  await gateway.stop();
+  expect(spans).toMatchObject([{ name: 'tools/call whoami', traceId, parentSpanId }, { name: 'resources/read' }]);
+  const attributesOf = (span) => Object.fromEntries(span.attributes.map(({ key, value }) => [key, value.stringValue]));
+  expect(attributesOf(spans[0])).toMatchObject({
+    'mcp.method.name': 'tools/call',
+    'mcp.protocol.version': MODERN,
+    'gen_ai.tool.name': 'whoami',
+    'isthmus.correlation_id': correlationId,
+  });
+  expect(attributesOf(spans[1])).toMatchObject({
+    'mcp.resource.uri': 'test://absent',
+    'error.type': expect.any(String),
+  });
+  expect(result.structuredContent.meta.traceparent).toBe(`00-${traceId}-${spans[0].spanId}-01`);
+});
+
+it("serves a VS Code file as it was saved, and needs no server's variable to read the ledger", async () => {
+  const file = home.write(
+    '.vscode/mcp.json',
+    `\ufeff{\r\n  // Ours\r\n  "inputs": [{ "id": "api-key", "type": "promptString" }],\r\n  "servers": {\r\n` +
+      `    "My CRM.v2": { "type": "http", "url": "${remote.url}", "headers": { "X-Key": "\${input:api-key}" }, },\r\n` +
+      '  },\r\n}\r\n',
+  );
+  const gateway = await serve('vscode', ['--config', file], { env: { ISTHMUS_INPUT_API_KEY: 'typed-in' } });
+  const { result } = await clientOf(gateway).call('My-CRM-v2__whoami');
+  expect(result.structuredContent.headers['x-key']).toBe('typed-in');
+  expect(await home.json(['ledger', 'verify', '--data-dir', 'vscode'])).toMatchObject({ valid: true });
+  const { code, stderr } = await home.run(['servers', 'list', '--data-dir', 'vscode']);
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/ISTHMUS_INPUT_API_KEY.*--url/)]);
+});
+
+it('runs examples/embed.js', async () => {
+  const env = { ISTHMUS_PORT: '0' };
+  const gateway = await home.start([command, ...args], { program: join(ROOT, 'examples/embed.js'), env });
+  expect(textOf((await clientOf(gateway).call('tools__echo', { message: 'hi' })).result)).toBe('hi');
+  expect(await gateway.stop()).toBe(0);
+});
