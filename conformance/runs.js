@@ -9,6 +9,9 @@ const MODERN = '2026-07-28';
 
 const isTasks = (scenario) => scenario.startsWith('tasks-');
 const isOAuth = (scenario) => scenario.startsWith('auth/');
+/** Optional extensions, unscored by the suite. docs/authentication.md says why each does not apply. */
+const NOT_APPLICABLE = ['auth/dpop', 'auth/dpop-nonce', 'auth/enterprise-managed-authorization', 'auth/wif-jwt-bearer'];
+const appliesToLogins = (scenario) => isOAuth(scenario) && !NOT_APPLICABLE.includes(scenario);
 
 const skippedBySuite = { 'tasks-status-notifications': 'The suite skips this scenario for every server.' };
 const answeredAsJson = {
@@ -48,4 +51,7 @@ export const runs = [
         'It passes null for a boolean parameter, and the gateway sends no call that breaks the schema of its tool.',
     },
   },
+
+  { name: 'oauth-legacy', revision: LEGACY, driver: 'oauth-driver.js', include: appliesToLogins },
+  { name: 'oauth-modern', revision: MODERN, driver: 'oauth-driver.js', include: appliesToLogins },
 ];
