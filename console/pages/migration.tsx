@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
 import type { Migration, RevisionPair, Server, Traffic } from '../../src/operator/api.js';
 import { MODERN } from '../../src/protocol/revisions.js';
-import { urlOf, withQuery } from '../lib/client.js';
+import { request, urlOf, withQuery } from '../lib/client.js';
 import { HOUR, MINUTE, number, plural } from '../lib/format.js';
-import { useLoad } from '../lib/load.js';
+import { usePoll } from '../lib/load.js';
 import { setQuery } from '../lib/route.js';
 import { callsIn } from '../lib/traffic.js';
 import { TrafficChart } from '../parts/chart.js';
@@ -27,10 +27,14 @@ export function MigrationPage({ query, servers }: { query: URLSearchParams; serv
   const span = STEPS[since] < HOUR ? 'minute' : 'hour';
   // Advice drawn from one hour would retire the revision of a nightly job.
   const days = since === '30d' ? 30 : 7;
-  const migration = useLoad<Migration>(withQuery('admin/migration', { since: `${days}d`, workspace }), EVERY);
-  const traffic = useLoad<Traffic>(withQuery('admin/traffic', { span, since, workspace }), EVERY);
+  const reportPath = withQuery('admin/migration', { since: `${days}d`, workspace });
+  const trafficPath = withQuery('admin/traffic', { span, since, workspace });
+  const both = usePoll(
+    trafficPath,
+    (signal) => Promise.all([request<Migration>(reportPath, { signal }), request<Traffic>(trafficPath, { signal })]),
+    EVERY,
+  );
   const workspaces = [...new Set(servers.flatMap((server) => server.workspaces))];
-  const points = traffic.data?.points ?? [];
   return (
     <Page
       title="Migration"
@@ -50,10 +54,10 @@ export function MigrationPage({ query, servers }: { query: URLSearchParams; serv
         </>
       }
     >
-      <Loaded from={migration}>
-        {(report) => (
+      <Loaded from={both}>
+        {([report, traffic]) => (
           <>
-            <Figures report={report} points={points} days={days} />
+            <Figures report={report} points={traffic.points} days={days} />
             <Card
               title="Tool calls by revision"
               aside={
@@ -66,26 +70,22 @@ export function MigrationPage({ query, servers }: { query: URLSearchParams; serv
               }
               padded
             >
-              <Loaded from={migration.error && traffic.data ? { ...traffic, error: undefined } : traffic}>
-                {(data) =>
-                  data.points.length > 0 ? (
-                    <TrafficChart
-                      traffic={data}
-                      side={side ? 'upstreamRevision' : 'clientRevision'}
-                      step={STEPS[since]}
-                    />
-                  ) : (
-                    <Empty icon="migration" title="No tool calls in this period">
-                      Choose a longer one, or point a client at <code>{urlOf('mcp')}</code>.
-                    </Empty>
-                  )
-                }
-              </Loaded>
+              {traffic.points.length > 0 ? (
+                <TrafficChart
+                  traffic={traffic}
+                  side={side ? 'upstreamRevision' : 'clientRevision'}
+                  step={STEPS[since]}
+                />
+              ) : (
+                <Empty icon="migration" title="No tool calls in this period">
+                  Choose a longer one, or point a client at <code>{urlOf('mcp')}</code>.
+                </Empty>
+              )}
             </Card>
-            <div class={points.length > 0 ? 'columns' : 'stack'}>
-              {points.length > 0 && (
+            <div class={traffic.points.length > 0 ? 'columns' : 'stack'}>
+              {traffic.points.length > 0 && (
                 <Card title="Clients by servers" aside={<span class="muted small">Tool calls</span>} padded>
-                  <Matrix pairs={points} />
+                  <Matrix pairs={traffic.points} />
                 </Card>
               )}
               <Card title="What to do next" aside={<span class="muted small">Period: {days} days</span>} padded>
