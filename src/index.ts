@@ -7,6 +7,7 @@ import { openEdge } from './downstream/edge.js';
 import { registerMcpRoutes } from './downstream/http.js';
 import { createHttpServer } from './downstream/http-server.js';
 import { type Pipes, serveStdio } from './downstream/stdio.js';
+import { countUnread } from './downstream/unread.js';
 import { registerOperatorRoutes } from './operator/index.js';
 import { recordSettings, reloadSettings, warnOfIdleRules } from './reload.js';
 import type { Logger } from './telemetry/telemetry.js';
@@ -39,6 +40,7 @@ export async function createGateway({ config, log, ...overrides }: GatewayOption
   const read = (): Settings => (config === undefined ? loadSettings(overrides) : resolveSettings(config, overrides));
   const settings = createLiveSettings(read());
   const app = createHttpServer(settings);
+  const unread = countUnread(app.server);
 
   const localUrl = (): string => {
     const { host, port, tls } = settings.current;
@@ -65,7 +67,7 @@ export async function createGateway({ config, log, ...overrides }: GatewayOption
   const shutDown = async (): Promise<void> => {
     stopWatching?.();
     parts.governor.endHolds();
-    await Promise.all([edge.flights.drain(() => parts.router.lent), parts.router.resign()]);
+    await Promise.all([edge.flights.drain(() => parts.router.lent + unread()), parts.router.resign()]);
     await assembly.stopServers();
     await edge.flights.land();
     edge.sessions.close();

@@ -1,0 +1,110 @@
+// SIGTERM, and SIGKILL, on one gateway with work of every kind in hand.
+import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { request } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { MODERN, rawClient, textOf } from '../support/clients.js';
+import { ACCEPT, codeOf, isRunning, startGate } from '../support/gate.js';
+import { fixture, scratch, startGateway } from '../support/gateway.js';
+
+let gate;
+beforeAll(async () => {
+  gate = await startGate();
+});
+afterAll(() => gate?.stop());
+
+/** Each call of what it returns starts a gateway on the same folder. */
+function starter(settings = {}) {
+  const dir = scratch();
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  return async () => {
+    const gateway = await startGateway({ mcpServers: { gate: { url: gate.url } }, ...settings }, { dir });
+    onTestFinished(() => gateway.kill('SIGKILL'));
+    return { gateway, client: rawClient(gateway.mcp, { revision: MODERN }) };
+  };
+}
+const outcomes = async ({ api }) =>
+  (await api('/admin/audit?event=upstream.outcome')).body.map((row) => row.policy_decision.outcome);
+
+test('a drain refuses new work, ends streams and holds, finishes calls, and leaves no process', async () => {
+  const start = starter({
+    mcpServers: { gate: { url: gate.url }, local: fixture('legacy') },
+    policy: { rules: [{ tool: 'gate__risky', action: 'review' }] },
+    approvals: { hold: '1h' },
+  });
+  const { gateway, client } = await start();
+  const legacy = rawClient(gateway.mcp, { revision: '2025-11-25', capabilities: { elicitation: {} } });
+  await legacy.initialize();
+  const { pid } = (await legacy.call('local__whoami')).result.structuredContent;
+  const stream = await legacy.open(undefined, { method: 'GET' });
+  const listening = await client.start(
+    'subscriptions/listen',
+    { notifications: { toolsListChanged: true } },
+    { id: 9 },
+  );
+  const held = await client.start('tools/call', { name: 'gate__risky', arguments: {} });
+  const asked = await legacy.start('tools/call', { name: 'local__ask', arguments: {} });
+  await expect.poll(() => asked.messages).toHaveLength(1);
+  const inFlight = client.call('gate__wait');
+  const { finish } = await gate.next();
+
+  const exited = gateway.kill();
+  await stream.finished;
+  expect((await listening.finished).body).toMatchObject({ id: 9, result: { resultType: 'complete' } });
+  const review = await held.finished;
+  expect(codeOf(review)).toBe('pending_review');
+  expect(await gateway.api('/readyz')).toMatchObject({ status: 503, body: { checks: { accepting: false } } });
+  expect((await gateway.api('/health')).status).toBe(200);
+  const refused = await client.call('gate__act');
+  expect([refused.status, refused.headers.get('retry-after'), codeOf(refused)]).toEqual([503, '1', 'overloaded']);
+
+  await legacy.post({ jsonrpc: '2.0', id: asked.messages[0].id, result: ACCEPT });
+  expect((await asked.finished).result.structuredContent.answers).toEqual([ACCEPT]);
+  finish();
+  expect([textOf((await inFlight).result), await exited, isRunning(pid)]).toEqual(['done', 0, false]);
+
+  const next = await start();
+  await next.gateway.api(`/pending/${review.correlationId}/decide`, { body: { decision: 'allow' } });
+  expect(codeOf(await next.client.call('gate__risky'))).toBe('ok');
+});
+
+test('an answer that is still being read when the last call ends arrives whole', async () => {
+  const { gateway } = await starter({ scans: { pii: 'off', injection: 'off' } })();
+  const sending = request(gateway.mcp, { method: 'POST', headers: { 'content-type': 'application/json' } });
+  sending.end(JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'gate__wait' } }));
+  // More than the sockets' buffers hold.
+  const size = 24 * 2 ** 20;
+  (await gate.next()).finish('x'.repeat(size));
+  const [response] = await once(sending, 'response');
+
+  const exited = gateway.kill();
+  for (let probes = 0; probes < 20; ) if ((await gateway.api('/readyz')).status === 503) probes++;
+  expect(textOf(JSON.parse(await text(response)).result).length).toBe(size);
+  expect(await exited).toBe(0);
+});
+
+test('calls that outlast the deadline are told so, and recorded as uncertain', async () => {
+  const start = starter({ limits: { drain: '200ms' } });
+  const { gateway, client } = await start();
+  const calls = [
+    client.call('gate__wait'),
+    client.call('gate__wait', {}, { params: { _meta: { 'isthmus/idempotency-id': crypto.randomUUID() } } }),
+  ];
+  await gate.next();
+  await gate.next();
+  expect(await gateway.kill()).toBe(0);
+  expect((await Promise.all(calls)).map(codeOf)).toEqual(['cancelled', 'server_execution_uncertain']);
+  expect(await outcomes((await start()).gateway)).toEqual(['uncertain', 'uncertain']);
+});
+
+test("a killed gateway's call is recorded as uncertain by its successor", async () => {
+  const start = starter();
+  const { gateway, client } = await start();
+  client.call('gate__wait').catch(() => {});
+  await gate.next();
+  await gateway.kill('SIGKILL');
+  const next = await start();
+  await expect.poll(() => outcomes(next.gateway)).toEqual(['uncertain']);
+  expect((await next.gateway.api('/verify')).body.valid).toBe(true);
+});
