@@ -15,7 +15,7 @@ const TOPIC = 'session.changed';
 const STREAM_TOPIC = 'session.streamed';
 const SUBSCRIPTION = 'watch:';
 /** The id must fit in a header that proxies pass. */
-const MAX_CAPABILITIES_LENGTH = 2_048;
+const MAX_CAPABILITIES_BYTES = 2_048;
 const SWEEP_INTERVAL = 3_600_000;
 
 export type Handshake = { revision: Revision; capabilities: JsonObject; clientName: string };
@@ -56,10 +56,10 @@ export class Sessions {
   }
 
   begin(agent: Agent, handshake: Handshake): { session: Session; token: string } {
-    if (stringifyJson(handshake.capabilities).length > MAX_CAPABILITIES_LENGTH) {
+    if (Buffer.byteLength(stringifyJson(handshake.capabilities)) > MAX_CAPABILITIES_BYTES) {
       throw new GatewayError(
         'invalid_params',
-        `"capabilities" may be at most ${MAX_CAPABILITIES_LENGTH} characters of JSON.`,
+        `"capabilities" may be at most ${MAX_CAPABILITIES_BYTES} bytes of JSON.`,
       );
     }
     const expiresAt = Date.now() + this.parts.settings.current.limits.sessionTtl;
