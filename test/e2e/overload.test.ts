@@ -1,0 +1,147 @@
+// Each limit refuses at once, for one agent and then for all, and lets go when its work ends.
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { MODERN, rawClient } from '../support/clients.js';
+import { accepting, codeOf, startGate } from '../support/gate.js';
+import { fixture, startGateway } from '../support/gateway.js';
+
+const AGENTS = ['ann', 'bob', 'cat'];
+let gate;
+let frail;
+let seats;
+let gateway;
+
+beforeAll(async () => {
+  [gate, frail, seats] = await Promise.all([startGate(), startGate(), startGate({ era: 'legacy' })]);
+  gateway = await startGateway({
+    mcpServers: {
+      gate: { url: gate.url },
+      frail: { url: frail.url },
+      seats: { url: seats.url, isolation: 'session' },
+      local: fixture('legacy'),
+    },
+    agents: Object.fromEntries(AGENTS.map((agent) => [agent, { key: `key-${agent}` }])),
+    policy: { rules: [{ tool: 'gate__risky', action: 'review' }] },
+    approvals: { hold: '0s' },
+    limits: {
+      ...{ calls: 3, callsPerAgent: 2, streams: 3, streamsPerAgent: 2, connectionsPerAgent: 1 },
+      ...{ pendingReviews: 3, pendingReviewsPerAgent: 2, parkedCalls: 3, parkedCallsPerAgent: 2 },
+    },
+  });
+});
+afterAll(() => Promise.all([gateway, gate, frail, seats].map((part) => part?.stop())));
+
+const as = (agent, revision = MODERN) =>
+  rawClient(gateway.mcp, { revision, key: `key-${agent}`, capabilities: { elicitation: {} } });
+
+function expectOverload(answer, limit) {
+  expect([answer.status, codeOf(answer)]).toEqual([503, 'overloaded']);
+  expect(Number(answer.headers.get('retry-after'))).toBeGreaterThan(0);
+  expect(answer.error.message).toMatch(new RegExp(`limits\\.${limit}\\b`));
+}
+
+let serial = 0;
+const risky = (client) => client.call('gate__risky', { serial: serial++ });
+const listen = (client, options) => client.start('subscriptions/listen', { notifications: {} }, options);
+/** `take` fills one place and resolves to what frees it. `attempt` asks for one more. */
+const KINDS = {
+  calls: {
+    attempt: (client) => client.call('gate__act'),
+    async take(client) {
+      const call = client.call('gate__wait');
+      const { finish } = await gate.next();
+      return () => finish() && call;
+    },
+  },
+  streams: {
+    attempt: async (client) => (await listen(client)).finished,
+    async take(client) {
+      const leaving = new AbortController();
+      await expect.poll(async () => (await listen(client, { signal: leaving.signal })).status).toBe(200);
+      return () => leaving.abort();
+    },
+  },
+  pendingReviews: {
+    attempt: risky,
+    async take(client) {
+      const answer = await risky(client);
+      expect(codeOf(answer)).toBe('pending_review');
+      return () => gateway.api(`/pending/${answer.correlationId}/decide`, { body: { decision: 'deny' } });
+    },
+  },
+  parkedCalls: {
+    attempt: (client) => client.call('local__ask'),
+    async take(client) {
+      const answer = await client.call('local__ask');
+      expect(answer.result.resultType).toBe('input_required');
+      return () => client.call('local__ask', {}, accepting(answer));
+    },
+  },
+};
+
+test.each(Object.keys(KINDS))('%s are bounded for each agent and for all', async (limit) => {
+  const { take, attempt } = KINDS[limit];
+  const { effects } = gate;
+  const taken = [await take(as('ann')), await take(as('ann'))];
+  expectOverload(await attempt(as('ann')), `${limit}PerAgent`);
+  taken.push(await take(as('bob')));
+  expectOverload(await attempt(as('cat')), limit);
+  expect([(await gateway.api('/readyz')).status, gate.effects]).toEqual([200, effects]);
+  for (const free of taken) await free();
+  await (await take(as('ann')))();
+});
+
+test("an agent's connections are bounded: an idle one gives way, and a busy one does not", async () => {
+  const [first, second] = [as('ann', '2025-11-25'), as('ann', '2025-11-25')];
+  for (const client of [first, second]) await client.initialize();
+  const busy = first.call('seats__wait');
+  const { finish } = await seats.next();
+  expectOverload(await second.call('seats__act'), 'connectionsPerAgent');
+  expect(codeOf(await as('bob').call('seats__act'))).toBe('ok');
+  finish();
+  await busy;
+  expect(codeOf(await second.call('seats__act'))).toBe('ok');
+});
+
+test('a reader that stalls slows its own server, harms nobody else, and loses nothing', async () => {
+  const headers = { 'content-type': 'application/json', accept: 'text/event-stream', authorization: 'Bearer key-ann' };
+  const sending = request(gateway.mcp, { method: 'POST', headers });
+  onTestFinished(() => sending.destroy());
+  const params = { name: 'gate__wait', _meta: { progressToken: 1 } };
+  sending.end(JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params }));
+  const responded = once(sending, 'response');
+
+  const call = await gate.next();
+  const stream = call.stream();
+  const EVENTS = 768;
+  let written = 0;
+  const flooding = (async () => {
+    for (; written < EVENTS; written++) {
+      const progress = { progressToken: call.params._meta.progressToken, progress: written, pad: '.'.repeat(65_536) };
+      const event = { jsonrpc: '2.0', method: 'notifications/progress', params: progress };
+      if (!stream.write(`data: ${JSON.stringify(event)}\n\n`)) await once(stream, 'drain');
+    }
+    stream.end(`data: ${JSON.stringify(call.answer())}\n\n`);
+  })();
+  const [response] = await responded;
+  for (let before = -1; before !== written; ) {
+    before = written;
+    for (let n = 0; n < 10; n++) expect(codeOf(await as('bob').call('gate__act'))).toBe('ok');
+  }
+  expect(written).toBeLessThan(EVENTS);
+
+  const events = (await response.setEncoding('utf8').toArray()).join('').match(/^data: .*/gm);
+  expect([events.length, JSON.parse(events.at(-1).slice(6)).result.content[0].text]).toEqual([EVENTS + 1, 'done']);
+  await flooding;
+});
+
+test('a dead server fails its calls as unsent, leaves the gateway ready, and recovers unaided', async () => {
+  const verdict = async () => codeOf(await as('ann').call('frail__act'));
+  await frail.stop();
+  await expect.poll(verdict).toBe('upstream_unavailable');
+  expect([(await gateway.api('/readyz')).status, codeOf(await as('ann').call('gate__act'))]).toEqual([200, 'ok']);
+  frail = await startGate({ port: Number(new URL(frail.url).port) });
+  await expect.poll(verdict).toBe('ok');
+  expect(frail.effects).toBe(1);
+});
