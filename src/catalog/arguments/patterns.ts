@@ -6,6 +6,12 @@ import { interruptAfter } from '../deadlines.js';
 export const PATTERN_BUDGET = 250;
 /** JavaScript's `\s`. RE2's is only the ASCII part. */
 const SPACE = String.raw`\s\x0B\p{Z}\x{FEFF}`;
+/** Its `\S`, as ranges, since a class cannot hold a negated one. */
+const NOT_SPACE =
+  String.raw`\x00-\x08\x0E-\x1F!-\x9F\xA1-\x{167F}\x{1681}-\x{1FFF}\x{200B}-\x{2027}\x{202A}-\x{202E}` +
+  String.raw`\x{2030}-\x{205E}\x{2060}-\x{2FFF}\x{3001}-\x{FEFE}\x{FF00}-\x{10FFFF}`;
+/** Its dot. RE2's leaves out only the line feed. */
+const NOT_LINE_END = String.raw`[^\n\r\x{2028}\x{2029}]`;
 
 export type Pattern = { test(text: string): boolean; toString(): string };
 
@@ -34,10 +40,11 @@ function linear(source: string): Pattern['test'] | undefined {
 
 function withUnicodeSpaces(source: string): string {
   let inClass = false;
-  return source.replace(/\\.|[[\]]/gs, (token) => {
+  return source.replace(/\\.|[[\].]/gs, (token) => {
     if (token === '[' || token === ']') inClass = token === '[';
     if (token === '\\s') return inClass ? SPACE : `[${SPACE}]`;
-    return token === '\\S' && !inClass ? `[^${SPACE}]` : token;
+    if (token === '\\S') return inClass ? NOT_SPACE : `[${NOT_SPACE}]`;
+    return token === '.' && !inClass ? NOT_LINE_END : token;
   });
 }
 
