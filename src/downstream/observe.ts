@@ -86,7 +86,7 @@ function startSpan(tracer: Tracer, request: Request, id: string): Span {
   const meta = asObject(params._meta);
   const span = tracer.start({
     method,
-    target: asString(params.name),
+    target: asString(params.name ?? params.uri),
     id,
     revision: caller.revision,
     traceparent: asString(meta.traceparent) ?? request.traceHeaders?.traceparent,

@@ -1,4 +1,6 @@
 import type { Settings, WorkspaceSettings } from '../config/settings.js';
+import { ConfigError } from '../config/source.js';
+import { messageOf } from '../protocol/errors.js';
 import { compilePolicy, type Policy } from './policy/policy.js';
 import { createScanner } from './scans/index.js';
 import type { Scanner } from './scans/scanner.js';
@@ -30,9 +32,13 @@ export function rulebookOf(workspace: WorkspaceSettings): Rulebook {
   return rulebook;
 }
 
-/** Throws an Error that names the first rule or scan pattern that will not compile. */
+/** Throws a ConfigError that names the first rule or scan pattern that will not compile. */
 export function checkPolicies(settings: Settings): void {
-  for (const workspace of settings.workspaces.values()) rulebookOf(workspace);
+  try {
+    for (const workspace of settings.workspaces.values()) rulebookOf(workspace);
+  } catch (cause) {
+    throw new ConfigError([settings.file, messageOf(cause)].filter(Boolean).join(': '), { cause });
+  }
 }
 
 function flagOnly(setting: string): 'off' | 'flag' {

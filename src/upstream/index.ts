@@ -50,8 +50,9 @@ export function createUpstreams(parts: {
     },
     disconnect(agent, session) {
       for (const slot of pool.slots()) {
-        if (holderOf(slot.seat) === agent && (session === undefined || slot.seat.session === session))
-          pool.retire(slot);
+        if (holderOf(slot.seat) !== agent) continue;
+        if (session === undefined) void pool.end(slot);
+        else if (slot.seat.session === session) pool.retire(slot);
       }
     },
     async close() {

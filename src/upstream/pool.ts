@@ -60,10 +60,14 @@ export class Pool {
     if (seats?.size === 0) this.#current.delete(slot.server);
   }
 
+  /** Closes it now, whatever it is doing. */
+  async end(slot: Slot): Promise<void> {
+    await Promise.allSettled([slot.opening.then((connection) => connection.close())]);
+  }
+
   async close(): Promise<void> {
     clearInterval(this.#sweeper);
-    const close = (connection: Connection): Promise<void> => connection.close();
-    await Promise.allSettled(this.slots().map((slot) => slot.opening.then(close)));
+    await Promise.all(this.slots().map((slot) => this.end(slot)));
   }
 
   #makeRoom(server: string, seat: Seat): void {

@@ -148,7 +148,7 @@ export interface Upstreams {
   get(server: string): Upstream | undefined;
   /** Must be called once, before any request. */
   attach(hooks: UpstreamHooks): void;
-  /** Ends the connections of an agent, or of one of its sessions. */
+  /** Ends an agent's connections at once, or those of one of its sessions when their calls have ended. */
   disconnect(agent: string, session?: string): void;
   close(): Promise<void>;
 }

@@ -58,7 +58,12 @@ it('fails on a missing command, a crash and a passed sunset, and still tries the
   const { code, stdout } = await check({ mcpServers, sseSunset: '2020-01-01' }, '--json');
   expect(code).toBe(1);
   expect(JSON.parse(stdout).servers).toMatchObject([
-    { id: 'missing', errors: [expect.stringContaining('no-such-program')], warnings: [] },
+    {
+      id: 'missing',
+      errors: [expect.stringContaining('does not exist')],
+      stderr: expect.stringContaining('no-such-program'),
+      warnings: [],
+    },
     { id: 'crashing', errors: [expect.any(String)], stderr: expect.stringContaining('API_KEY is not set') },
     { id: 'old', errors: [expect.stringMatching(/SSE/)] },
     { id: 'fine', errors: [], tools: 1 },

@@ -14,6 +14,10 @@ const OVERRUN_BYTES = 128 * 2 ** 20;
 const UNREAD_BYTES = 128 * 2 ** 20;
 /** How long the last output of a process is waited for, since a child of it may hold the pipe open. */
 const LAST_OUTPUT_MS = 250;
+const START_FAILURES: Record<string, string> = {
+  ENOENT: 'ENOENT: its command or its cwd does not exist',
+  EACCES: 'EACCES: its command may not be executed',
+};
 
 export class Stdio implements Transport, LineReader {
   readonly kind = 'stdio';
@@ -35,7 +39,12 @@ export class Stdio implements Transport, LineReader {
       const how = child.signalCode ? `was ended by ${child.signalCode}` : `exited with code ${child.exitCode}`;
       this.#end(cutOff(around.server, `its process ${how}`));
     };
-    child.on('error', (error) => this.#end(unreachable(around.server, `its command gave ${codeOf(error)}`)));
+    child.on('error', (error) => {
+      const code = codeOf(error);
+      // Only operators see the diagnostics, so they may name the command.
+      diagnostics(`Cannot start ${settings.command}${settings.cwd ? ` in ${settings.cwd}` : ''}: ${code}\n`);
+      this.#end(unreachable(around.server, START_FAILURES[code] ?? `its command gave ${code}`));
+    });
     // Out of file descriptors, a child has no streams; its error follows.
     if (!child.stdout) return;
     const lines = new LineSplitter(() => around.limits().resultBytes, this);
