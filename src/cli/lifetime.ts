@@ -6,7 +6,7 @@ import { CommandError, EXIT } from './exit.js';
 const ECHO_MS = 500;
 
 /** Resolves at the first SIGTERM or SIGINT. A later one ends the process without waiting for calls. */
-export function stopSignal(): Promise<void> {
+function stopSignal(): Promise<void> {
   return new Promise((resolve) => {
     let firstAt: number | undefined;
     const stop = (): void => {

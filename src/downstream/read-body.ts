@@ -8,7 +8,7 @@ export function tooLarge(limit: number): GatewayError {
   return new GatewayError('request_too_large', `The request is larger than ${limit} bytes (limits.requestBytes).`);
 }
 
-export function decodeUtf8(bytes: Uint8Array): string {
+function decodeUtf8(bytes: Uint8Array): string {
   try {
     return UTF8.decode(bytes);
   } catch {

@@ -5,7 +5,7 @@ import type { Readable, Writable } from 'node:stream';
 import type { Agent } from '../governance/identity/identity.js';
 import { Cancellation } from '../protocol/call.js';
 import { asObject, type Json, stringifyJson } from '../protocol/json.js';
-import { LineSplitter } from '../upstream/transports/lines.js';
+import { LineSplitter } from '../protocol/lines.js';
 import type { Edge } from './adapter.js';
 import type { Answer, Arrival } from './channel.js';
 import { parseBody, refuse, serveBody } from './front-door.js';

@@ -78,9 +78,6 @@ export type LedgerVerification = {
 /** GET /admin/ledger/head */
 export type LedgerHead = SignedHead;
 
-/** The query of GET /admin/ledger/export, which streams JSON Lines to an operator over all workspaces, or fails with `ledger_invalid`. */
-export type ExportQuery = { since?: string; until?: string };
-
 /** GET /admin/servers gives an array; GET /admin/servers/{id} and POST /admin/servers/{id}/sync give one. */
 export type Server = ServerReport & {
   workspaces: string[];

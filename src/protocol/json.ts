@@ -81,7 +81,7 @@ export function withPlainNumbers(value: Json): Json {
 }
 
 /** Replaces everything that is not an array or object. Parts with no change are shared, not copied. */
-export function mapLeaves(value: Json, replace: (leaf: Json) => Json): Json {
+function mapLeaves(value: Json, replace: (leaf: Json) => Json): Json {
   if (Array.isArray(value)) {
     const items = value.map((item) => mapLeaves(item, replace));
     return items.some((item, index) => item !== value[index]) ? items : value;

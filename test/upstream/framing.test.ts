@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { LineSplitter } from '../../src/protocol/lines.js';
 import { answeredId, EDGE } from '../../src/upstream/transports/decode.js';
-import { LineSplitter } from '../../src/upstream/transports/lines.js';
 
 const SEEDED = { seed: 7, numRuns: 300 };
 

@@ -1,11 +1,9 @@
 // From a line, an event or a body to the messages in it.
 import { asObject, type Json, NestingError, parseJson } from '../../protocol/json.js';
+import { EDGE } from '../../protocol/lines.js';
 import { type Message, readMessage } from '../../protocol/messages.js';
 import { malformed, tooLarge } from '../failures.js';
 import type { Receiver, Surroundings } from './transport.js';
-
-/** How much of each end of a message `answeredId` needs. */
-export const EDGE = 256;
 
 const VERSION = String.raw`"jsonrpc"\s*:\s*"2\.0"\s*`;
 const ID = String.raw`"id"\s*:\s*(\d+)\s*`;

@@ -2,9 +2,9 @@ import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import type { StdioTransport } from '../../config/settings.js';
 import type { GatewayError } from '../../protocol/errors.js';
 import { type JsonObject, stringifyJson } from '../../protocol/json.js';
+import { type LineReader, LineSplitter } from '../../protocol/lines.js';
 import { codeOf, cutOff, failure, tooLarge, unreachable } from '../failures.js';
 import { answeredId, deliver } from './decode.js';
-import { type LineReader, LineSplitter } from './lines.js';
 import { startProcess, stopProcess } from './processes.js';
 import type { Receiver, Surroundings, Transport } from './transport.js';
 

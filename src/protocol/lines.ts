@@ -1,5 +1,5 @@
-import { EDGE } from './decode.js';
-
+/** How much of each end of an oversized message is kept: enough to find its id. */
+export const EDGE = 256;
 const NEWLINE = 0x0a;
 
 export interface LineReader {
