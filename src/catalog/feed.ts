@@ -78,6 +78,10 @@ export class Feed {
     return undefined;
   }
 
+  keepFresh(maxTtl: number): void {
+    if (!this.#running && this.#age() >= Math.max(maxTtl / 2, PAUSE)) void this.#start();
+  }
+
   /** What a name that was not found waits for, if anything. */
   afterMiss(): Promise<unknown> | undefined {
     if (this.#age() < PAUSE && !this.due && !this.#running) return undefined;

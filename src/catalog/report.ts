@@ -55,7 +55,17 @@ export function reportOf(source: Source, directory: Directory, settings: Setting
     const problem = checked && schemaProblem(asObject(item.inputSchema));
     if (problem) problems.push(`Calls to the tool ${quote(name)} are refused. ${problem}`);
   }
+  if (listing) problems.push(...straySettings(source, new Set(shelves[0]?.entries.keys())));
   return { ...report, problems: [...new Set(problems)] };
+}
+
+/** A misspelt name would leave a tool untrimmed or unrenamed without a word. */
+function* straySettings({ settings: { tools } }: Source, listed: Set<string>): Generator<string> {
+  for (const setting of ['trim', 'rename'] as const) {
+    for (const name of Object.keys(tools[setting]).filter((each) => !listed.has(each))) {
+      yield `tools.${setting} names ${quote(name)}, which the server does not list.`;
+    }
+  }
 }
 
 /** What is left out for a fault, what collides, and names that clients refuse. */

@@ -136,6 +136,9 @@ export class Router {
       const wait = feed.beforeCall(maxTtl);
       if (wait) waits = [...(waits ?? []), wait];
     }
+    // No call depends on these, so none waits for them.
+    if (source.pinsResources)
+      for (const feed of this.directory.feeds(source, view.agent, 'resources')) feed.keepFresh(maxTtl);
     return waits && Promise.all(waits);
   }
 

@@ -18,6 +18,8 @@ export class Source {
   readonly channels: Channels;
   /** Grows whenever what the server offers may have changed. */
   generation = 0;
+  /** Whether a template or an app is pinned. Other resources are data, and are read only on demand. */
+  pinsResources = false;
   /** The operator's sync in flight. */
   #syncing: Promise<void> | undefined;
   readonly #reader: Reader;
@@ -184,6 +186,7 @@ export class Source {
   #pinsChanged(previous: PinRecord): void {
     const { record } = this.warden;
     this.generation++;
+    this.pinsResources = Object.keys(record.approved).some((subject) => /^(template|resource) /.test(subject));
     const pending = previous.tampered || Object.keys(previous.found).length > 0;
     if (!pending || record.tampered) return;
     const settled = Object.keys(previous.found).filter((subject) => !(subject in record.found));

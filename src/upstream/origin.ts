@@ -22,17 +22,29 @@ const INSPECT_MS = 10_000;
 
 const digests = new LRUCache<string, Promise<string | undefined>>({ max: 512 });
 
-export async function originOf(transport: StdioTransport): Promise<Origin> {
+export async function originOf(typed: StdioTransport): Promise<Origin> {
+  const transport = withoutEnvCommand(typed);
   const launch = launchOf(transport);
   let found: Record<string, string | undefined>;
   if (!launch) found = { program: await programDigest(transport), script: await scriptDigest(transport) };
-  else if (launch.kind === 'image') found = { image: await imageDigest(launch.image, transport) };
+  else if (launch.kind === 'image')
+    found = { requested: launch.image, image: await imageDigest(launch.image, transport) };
   else {
     const version = launch.version ?? (await installedVersion(launch, transport));
-    found = { package: version && `${launch.name}@${version}` };
+    found = { requested: launch.spec, package: version && `${launch.name}@${version}` };
   }
   const known = Object.entries(found).filter((entry): entry is [string, string] => Boolean(entry[1]));
   return { kind: 'program', values: Object.fromEntries(known) };
+}
+
+/** `env A=1 node server.js` runs `node server.js`. */
+function withoutEnvCommand(transport: StdioTransport): StdioTransport {
+  if (programName(transport.command) !== 'env') return transport;
+  const at = transport.args.findIndex((arg) => !/^\w+=/.test(arg));
+  const [command, ...args] = transport.args.slice(at);
+  if (at < 0 || !command || command.startsWith('-')) return transport;
+  const variables = transport.args.slice(0, at).map((pair) => pair.split(/=(.*)/s, 2));
+  return { ...transport, command, args, env: { ...transport.env, ...Object.fromEntries(variables) } };
 }
 
 async function programDigest(transport: StdioTransport): Promise<string | undefined> {
@@ -59,7 +71,9 @@ async function scriptDigest({ command, args, cwd = '.' }: StdioTransport): Promi
   const script = args[index];
   if (script === undefined || INLINE.includes(script)) return undefined;
   const directory = args.slice(0, index).find((_, at) => args[at - 1] === '--directory');
-  return fileDigest(resolve(cwd, directory ?? '', script));
+  const file = resolve(cwd, directory ?? '', script);
+  // Node finds a script by these too.
+  return (await fileDigest(file)) ?? (await fileDigest(`${file}.js`)) ?? fileDigest(join(file, 'index.js'));
 }
 
 async function fileDigest(file: string): Promise<string | undefined> {

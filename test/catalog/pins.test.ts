@@ -52,6 +52,13 @@ describe('definitions and identity', () => {
     expect(catalog.diff('a').changes).toMatchObject([{ subject }]);
   });
 
+  it('catches a changed template while only calls flow', async () => {
+    const templates = (name) => ({ resourceTemplates: [{ name, uriTemplate: 't:{x}' }] });
+    const { site, server } = await openOne({ tools: [tool('x')], ...templates('t') }, {}, UNCACHED);
+    server.change(templates('new'));
+    await expect.poll(() => site.call('a__x')).toBe(QUARANTINED);
+  });
+
   it('raises nothing for order, era, data, removal, exclusion or a kept description', async () => {
     const tools = { exclude: ['off'], keepDescription: ['today'] };
     const { site, server, catalog } = await openOne(

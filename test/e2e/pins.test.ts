@@ -325,4 +325,13 @@ describe('after a restart', () => {
     await approve(id);
     expect([await verdict(id), (await sync(id)).state]).toEqual(['ok', 'approved']);
   });
+
+  test('a package that no longer names its version is not started', async () => {
+    await gateway.kill();
+    settings.mcpServers.package.args = ['-y', 'crm-server@latest'];
+    writeFileSync(`${launcher}.json.log`, '');
+    await start();
+    expect(await verdict('package')).toBe(QUARANTINED);
+    expect(readFileSync(`${launcher}.json.log`, 'utf8')).toBe('');
+  });
 });

@@ -31,16 +31,19 @@ test.each([
 });
 
 test('a package or an image is named, and its launcher is not', async () => {
-  expect(await valuesOf('npx -y @scope/server@1.2.3')).toEqual({ package: '@scope/server@1.2.3' });
-  expect(await valuesOf('uvx server@0.6.2')).toEqual({ package: 'server@0.6.2' });
-  expect(await valuesOf('uvx server')).toEqual({});
+  expect(await valuesOf('npx -y @scope/server@1.2.3')).toEqual({
+    requested: '@scope/server@1.2.3',
+    package: '@scope/server@1.2.3',
+  });
+  expect(await valuesOf('uvx server@0.6.2')).toMatchObject({ package: 'server@0.6.2' });
+  expect(await valuesOf('uvx server')).toEqual({ requested: 'server' });
   const digest = `sha256:${'a'.repeat(64)}`;
-  expect(await valuesOf(`docker run -i --rm -e KEY -v a:b img@${digest} stdio`)).toEqual({ image: digest });
+  expect(await valuesOf(`docker run -i --rm -e KEY -v a:b img@${digest} stdio`)).toMatchObject({ image: digest });
 
   const podman = scratch('podman');
   writeFileSync(podman, `#!/bin/sh\n[ "$5" = known:1 ] && echo ${'a'.repeat(64)}`, { mode: 0o755 });
-  expect(await valuesOf(`${podman} run -it --name x known:1`)).toEqual({ image: digest });
-  expect(await valuesOf(`${podman} run absent`)).toEqual({});
+  expect(await valuesOf(`${podman} run -it --name x known:1`)).toEqual({ requested: 'known:1', image: digest });
+  expect(await valuesOf(`${podman} run absent`)).toEqual({ requested: 'absent' });
 });
 
 test('a version that npx fetches as it starts is checked before the first call', async () => {
@@ -52,7 +55,7 @@ test('a version that npx fetches as it starts is checked before the first call',
   const server = { command: join(cwd, 'npx'), args: ['-y', 'server'], cwd, env: { npm_config_cache: cwd } };
   const { upstream, heard } = connect({ ...server, revision: '2025-11-25' });
   await upstream.inspect({});
-  expect(heard.origins.map(({ values }) => values)).toEqual([{}, { package: 'server@2.0.0' }]);
+  expect(heard.origins.map(({ values }) => values.package)).toEqual([undefined, 'server@2.0.0']);
 });
 
 test("an interpreter's script is pinned beside it, and its data is not", async () => {
@@ -64,5 +67,8 @@ test("an interpreter's script is pinned beside it, and its data is not", async (
   expect(await valuesOf(line, { cwd })).toEqual({ program, script: `sha256:${hash('sha256', 'server.js')}` });
   write('server.js', 'changed');
   expect(await valuesOf(line, { cwd })).toEqual({ program, script: `sha256:${hash('sha256', 'changed')}` });
+  for (const other of [`env A=1 ${line}`, `${process.execPath} server`]) {
+    expect(await valuesOf(other, { cwd })).toEqual(await valuesOf(line, { cwd }));
+  }
   expect(Object.keys(await valuesOf('cat data.json', { cwd }))).toEqual(['program']);
 });

@@ -29,7 +29,8 @@ export function diffOf(record: PinRecord, server: ServerSettings): ServerDiff {
     const subject = 'stored pins';
     changes.push({ event: PIN_MISMATCH, pin: 'definitions', subject, approved: null, found: TAMPERED, blocking: true });
   }
-  if (trustsNextSync(record)) notes.push(`${TRUSTS_NEXT_SYNC} Sync the server first to review it.`);
+  if (trustsNextSync(record))
+    notes.push(`${TRUSTS_NEXT_SYNC} A sync reads it for review, unless that would send a credential to a changed key.`);
   for (const [subject, { value, witness, reverted }] of Object.entries(record.found)) {
     changes.push({
       event: eventOf(record, subject),

@@ -5,7 +5,7 @@ import type { Json, JsonObject } from '../../protocol/json.js';
 import type { Collection } from '../catalog.js';
 import { COLLECTIONS } from '../collections.js';
 import { isIncluded } from '../names.js';
-import { INSTRUCTIONS, isItem, isOrigin, isSame, kindOf, type Subjects, toolNameOf } from './subjects.js';
+import { INSTRUCTIONS, isItem, isOrigin, isSame, kindOf, REQUESTED, type Subjects, toolNameOf } from './subjects.js';
 
 const ALL_COLLECTIONS = Object.keys(COLLECTIONS) as Collection[];
 const MAX_FINDINGS = 20_000;
@@ -170,6 +170,8 @@ export function digestOfFindings(record: PinRecord): string {
 function isTrusted(record: PinRecord, subject: string, seen: Observation, server: ServerSettings): boolean {
   if (server.pinning[kindOf(subject)] === 'off') return seen.witness !== CLIENT || isOrigin(subject);
   if (record.tampered) return false;
+  // Where it is known what will run, that is compared, and not how it was asked for.
+  if (subject === REQUESTED && (seen.subjects.has('package') || seen.subjects.has('image'))) return true;
   // A value that one side lacks is no mismatch.
   if (!isItem(subject) && !(subject in record.approved)) return seen.witness !== CLIENT || seen.complete.length > 0;
   if (isOrigin(subject)) return !record.established;

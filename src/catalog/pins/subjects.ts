@@ -18,6 +18,8 @@ import { type Listing, listsOf, subjectOf } from '../collections.js';
 
 export const IDENTITY = 'name and version';
 export const INSTRUCTIONS = 'instructions';
+/** The package or image as the command line names it. */
+export const REQUESTED = 'requested';
 const TLS_KEY = 'TLS key';
 const APP_READ = 'UI metadata of ';
 const ITEM = /^(tool|prompt|template|resource) /;
