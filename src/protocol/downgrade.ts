@@ -6,6 +6,8 @@ import type { Traits } from './revisions.js';
 const WRAPPER = 'result';
 /** Clients that read every schema as draft-07 would misjudge a result by these, or fail the whole list. */
 const NEWER_KEYWORDS = /"(prefixItems|\$dynamicRef|\$recursiveRef)":|"\$ref":"[^#]/;
+const HOLDS_DATA = /^(const|enum|default|examples)$/;
+const HOLDS_NAMES = /^(properties|patternProperties|\$defs|definitions|dependentSchemas|dependencies)$/;
 
 /** `tool` is the definition of the tool that was called, if one was. */
 export function downgradeResult(method: string, result: JsonObject, traits: Traits, tool?: JsonObject): JsonObject {
@@ -78,14 +80,15 @@ function withObjectProperties(schema: JsonObject): JsonObject {
   return { ...schema, properties: Object.fromEntries(properties) };
 }
 
-function rebaseRefs(schema: Json | undefined): Json | undefined {
+/** With `byName`, the keys are the user's names for schemas, and no keywords. */
+function rebaseRefs(schema: Json | undefined, byName = false): Json | undefined {
   if (Array.isArray(schema)) return schema.map((item) => rebaseRefs(item) ?? null);
   if (!isObject(schema)) return schema;
-  const members = Object.entries(schema).map(([key, value]) => [
-    key,
-    key === '$ref' && typeof value === 'string'
-      ? value.replace(/^#(?=\/|$)/, `#/properties/${WRAPPER}`)
-      : rebaseRefs(value),
-  ]);
+  const members = Object.entries(schema).map(([key, value]) => {
+    if (byName) return [key, rebaseRefs(value)];
+    if (key === '$ref' && typeof value === 'string')
+      return [key, value.replace(/^#(?=\/|$)/, `#/properties/${WRAPPER}`)];
+    return [key, HOLDS_DATA.test(key) ? value : rebaseRefs(value, HOLDS_NAMES.test(key))];
+  });
   return Object.fromEntries(members);
 }
