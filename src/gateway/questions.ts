@@ -1,4 +1,5 @@
 // Who may be asked what, when a server wants input in the middle of a call.
+import { LRUCache } from 'lru-cache';
 import type { InputSettings } from '../config/settings.js';
 import type { InputRequest } from '../protocol/call.js';
 import { digestOf } from '../protocol/digest.js';
@@ -24,8 +25,8 @@ const REFUSALS = {
 } as const;
 const MAX_QUESTIONS = 64;
 
-/** Model calls in flight. */
-const sampling = new Map<string, Promise<JsonObject>>();
+/** What the model said to the questions of tasks. */
+const sampled = new LRUCache<string, Promise<JsonObject>>({ max: 1_000, ttl: 60 * 60_000 });
 
 export interface SortedQuestions {
   forClient: Record<string, InputRequest>;
@@ -39,6 +40,7 @@ export async function sortQuestions(
   request: Pick<Request, 'caller' | 'trail'>,
   questions: Record<string, InputRequest>,
   screen: Screen,
+  { ofTask = false }: { ofTask?: boolean } = {},
 ): Promise<SortedQuestions> {
   const { input } = request.caller.agent.workspace;
   const entries = Object.entries(questions);
@@ -60,9 +62,10 @@ export async function sortQuestions(
   const forClient: [string, InputRequest][] = [];
   const answered: [string, JsonObject][] = [];
   for (const [key, question] of screened) {
-    if (llm && isForLlm(question))
-      answered.push([key, await sampleOnce(parts, request, key, asObject(question.params), llm)]);
-    else forClient.push([key, question]);
+    if (llm && isForLlm(question)) {
+      const ask = (): Promise<JsonObject> => sample(parts, request, asObject(question.params), llm);
+      answered.push([key, await (ofTask ? once(`${request.trail.correlationId} ${key}`, ask) : ask())]);
+    } else forClient.push([key, question]);
   }
   return { forClient: Object.fromEntries(forClient), answered: Object.fromEntries(answered) };
 }
@@ -71,6 +74,7 @@ export async function sortQuestions(
 export function refusalBehind(error: RpcError, { agent }: Caller): GatewayError | undefined {
   if (error.code !== RPC.missingCapability) return undefined;
   const required = asObject(asObject(error.data).requiredCapabilities);
+  if (agent.workspace.input.sampling === 'llm' && 'sampling' in required) return beyondLlm();
   const refused = [...FEATURES.values()].find(
     (feature) => feature in required && agent.workspace.input[feature] === 'refuse',
   );
@@ -91,6 +95,7 @@ function permit({ method, params = {} }: InputRequest, { agent, peer }: Caller):
   // A bare `elicitation: {}` has always meant forms.
   const implied = part === undefined || (part === 'form' && !('url' in asObject(declared)));
   if (isObject(declared) && (implied || part in declared)) return;
+  if (feature === 'sampling' && agent.workspace.input.sampling === 'llm') throw beyondLlm();
   const name = implied ? feature : `${feature}.${part}`;
   throw new GatewayError(
     'missing_capability',
@@ -107,21 +112,22 @@ function partNeeded(feature: Feature, params: JsonObject): string | undefined {
 }
 
 function refusal(feature: Feature): GatewayError {
-  const message = `The server asked for ${feature}, which this gateway refuses. An operator can set input.${feature} to relay.`;
-  return new GatewayError(REFUSALS[feature], message);
+  const fix = `An operator can set input.${feature} to ${feature === 'sampling' ? 'relay or llm' : 'relay'}.`;
+  return new GatewayError(REFUSALS[feature], `The server asked for ${feature}, which this gateway refuses. ${fix}`);
 }
 
-/** A task's question can come by a poll and by a notification at once. The model is paid for it once. */
-function sampleOnce(
-  parts: Parts,
-  request: Pick<Request, 'caller' | 'trail'>,
-  key: string,
-  params: JsonObject,
-  llm: NonNullable<InputSettings['llm']>,
-): Promise<JsonObject> {
-  const id = `${request.trail.correlationId} ${key}`;
-  const answer = sampling.get(id) ?? sample(parts, request, params, llm).finally(() => sampling.delete(id));
-  sampling.set(id, answer);
+function beyondLlm(): GatewayError {
+  const cause = "The server asked for sampling with tools or context, which the gateway's model is not given.";
+  return new GatewayError(REFUSALS.sampling, `${cause} An operator can set input.sampling to relay.`);
+}
+
+/** A task shows its question at every poll and notification until the answer is taken. The model is paid for it once. */
+function once(id: string, ask: () => Promise<JsonObject>): Promise<JsonObject> {
+  const known = sampled.get(id);
+  if (known) return known;
+  const answer = ask();
+  sampled.set(id, answer);
+  answer.catch(() => sampled.delete(id));
   return answer;
 }
 

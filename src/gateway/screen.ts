@@ -1,4 +1,4 @@
-import type { Finding, Scanned, Scanner } from '../governance/scans/scanner.js';
+import { type Finding, type Scanned, type Scanner, tally } from '../governance/scans/scanner.js';
 import { GatewayError } from '../protocol/errors.js';
 import { isObject, type Json, type JsonObject } from '../protocol/json.js';
 import { META } from '../protocol/messages.js';
@@ -28,16 +28,21 @@ export class Screen {
 
   /** Logs and progress could carry what a result may not. One that a scan denies is dropped. */
   notifications(notify: Exchange['notify']): Exchange['notify'] {
-    if (!this.#enforcing) return notify;
-    return ({ method, params = {} }) => {
-      const { value, deniedBy } = this.#scanner.output(params);
-      return deniedBy ? undefined : notify({ method, params: value });
+    return (notification) => {
+      const { value, findings, deniedBy } = this.#scanner.output(notification.params ?? {});
+      this.#note(findings);
+      if (!this.#enforcing) return notify(notification);
+      return deniedBy ? undefined : notify({ method: notification.method, params: value });
     };
+  }
+
+  #note(findings: Finding[]): void {
+    for (const { scan, kind, count } of findings) tally(this.findings, scan, kind, count);
   }
 
   #apply<T extends Json>(original: T, scan: (value: T) => Scanned<T>, consequence: string): T {
     const { value, findings, deniedBy } = scan(original);
-    this.findings.push(...findings);
+    this.#note(findings);
     if (!this.#enforcing) return original;
     if (!deniedBy) return value;
     const kinds = findings.filter((finding) => finding.scan === deniedBy).map((finding) => finding.kind);

@@ -50,7 +50,9 @@ export async function adoptTask(
 export function openTask({ store }: Parts, caller: Caller, taskId: string): Task {
   // Only adoptTask seals under this purpose.
   const task = store.keys.open(PURPOSE, taskId, bindingOf(caller)) as Task | undefined;
-  if (task && Date.now() < task.expiresAt && caller.agent.workspace.servers.includes(task.server)) return task;
+  const { agent, view } = caller;
+  const isInView = task && agent.workspace.servers.includes(task.server) && (view.only ?? task.server) === task.server;
+  if (isInView && Date.now() < task.expiresAt) return task;
   throw new GatewayError(
     'unknown_task',
     'There is no such task. Send the taskId that the call returned, as the same agent.',

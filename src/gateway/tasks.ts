@@ -86,7 +86,8 @@ async function screenTask(
   if (isObject(result)) shown.result = screen.result(trimmed(parts, task, result));
   if (isObject(inputRequests)) {
     const questions = inputRequests as Record<string, InputRequest>;
-    const { forClient, answered } = await sortQuestions(parts, { caller, trail: task }, questions, screen);
+    const asker = { caller, trail: task };
+    const { forClient, answered } = await sortQuestions(parts, asker, questions, screen, { ofTask: true });
     if (Object.keys(answered).length > 0) await send(parts, caller, task, 'tasks/update', { inputResponses: answered });
     if (Object.keys(forClient).length > 0) shown.inputRequests = forClient;
     else if (shown.status === 'input_required') shown.status = 'working';

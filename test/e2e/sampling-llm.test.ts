@@ -72,6 +72,15 @@ describe.each([
   });
 });
 
+it('blames the settings, not the client, for sampling with tools', async () => {
+  const question = sampling('Look it up.');
+  const inputRequests = { q: { ...question, params: { ...question.params, tools: [] } } };
+  puppet.result = { resultType: 'input_required', inputRequests };
+  const { text } = await rawClient(gateway.mcp, { revision: MODERN, key: 'key-usual' }).call('puppet__ask');
+  expect(text).toContain('MCP_SAMPLING_REFUSED');
+  expect(text).toContain('set input.sampling to relay');
+});
+
 it("redacts a server's prompt before it leaves for the model", async () => {
   const inputRequests = { q: sampling('Write to billing@example.com.') };
   puppet.result = { resultType: 'input_required', inputRequests };

@@ -112,6 +112,13 @@ describe.each([
     expect(await findingsOf(withheld, 'upstream.outcome')).toEqual([kind]);
   });
 
+  it.each(['flag', 'redact', 'deny', 'observe'])('records what a progress message held, under %s', async (agent) => {
+    Object.assign(puppet, { result: says('Done.'), progress: { progress: 1, message: EMAIL } });
+    const answer = await as(agent).send('tools/call', { name: `${server}__speak`, _meta: { progressToken: 1 } });
+    expect(JSON.stringify(answer.messages).includes(EMAIL)).toBe(agent === 'flag' || agent === 'observe');
+    expect(await findingsOf(answer, 'upstream.outcome')).toEqual(['email']);
+  });
+
   it('skips binary content', async () => {
     const content = [{ type: 'image', mimeType: 'image/png', data: Buffer.from(ATTACK).toString('base64') }];
     expect((await speak('deny', {}, { content })).result.content).toEqual(content);

@@ -209,6 +209,14 @@ describe('a sealed id', () => {
     await reaches('input_required');
   });
 
+  it("is unknown on another server's route", async () => {
+    const { taskId } = await startTask({ questions: QUESTION });
+    const options = { revision: MODERN, key: 'key-owner', capabilities: CAPABILITIES };
+    const poll = (server) => rawClient(`${gateway.mcp}/${server}`, options).send('tasks/get', { taskId });
+    expect((await poll('local')).error.code).toBe(-32602);
+    expect((await poll('jobs')).result.taskId).toBe(taskId);
+  });
+
   it('survives a restart, unless the task lived in a process of that gateway', async () => {
     const task = await startTask({ questions: QUESTION });
     const { taskId } = await startTask({ questions: QUESTION }, { server: 'local' });

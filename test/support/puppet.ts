@@ -5,8 +5,8 @@ import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler, Server } from '@modelcontextprotocol/server';
 
 /**
- * Every tool answers with `puppet.result`, and a read with the entry of `puppet.contents` for its URI. The params of
- * each call gather in `puppet.calls`.
+ * Every tool reports any `puppet.progress` and answers with `puppet.result`, and a read with the entry of
+ * `puppet.contents` for its URI. The params of each call gather in `puppet.calls`.
  */
 export async function startPuppet(tools, contents = {}) {
   const handler = createMcpHandler(() => {
@@ -14,8 +14,12 @@ export async function startPuppet(tools, contents = {}) {
     server.setRequestHandler('tools/list', () => ({
       tools: puppet.tools.map((tool) => ({ inputSchema: { type: 'object' }, ...tool })),
     }));
-    server.setRequestHandler('tools/call', ({ params }) => {
+    server.setRequestHandler('tools/call', async ({ params }, { mcpReq }) => {
       puppet.calls.push(params);
+      const progressToken = params._meta?.progressToken;
+      if (progressToken !== undefined && puppet.progress) {
+        await mcpReq.notify({ method: 'notifications/progress', params: { progressToken, ...puppet.progress } });
+      }
       return puppet.result;
     });
     server.setRequestHandler('resources/list', () => ({ resources: [] }));

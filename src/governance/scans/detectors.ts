@@ -68,7 +68,7 @@ export const DETECTOR_GROUPS: DetectorGroup[] = [
         kind: 'email',
         // Starts at the @ and looks back, which is far quicker than trying every word as a mailbox.
         pattern:
-          /@(?<=([\wÀ-ɏ][\wÀ-ɏ.%+-]{0,63})@)(?<!\bgit@|:\/\/[^\s/@]{1,200}@)(?!\d{1,9}\.\d|\dx\.)(?:[a-zÀ-ɏ\d-]{1,63}\.){1,8}[a-z]{2,24}\b/dgi,
+          /@(?<=((?:\b[od]['’])?[\wÀ-ɏ][\wÀ-ɏ.%+-]{0,63})@)(?<!\bgit@|:\/\/[^\s/@]{1,200}@)(?!\d{1,9}\.\d|\dx\.)(?:[a-zÀ-ɏ\d-]{1,63}\.){1,8}[a-z]{2,24}\b/dgi,
       },
     ],
   },

@@ -3,7 +3,7 @@ import { isObject, type Json, type JsonObject } from '../../protocol/json.js';
 import { findInjections } from './injection.js';
 import { compilePatterns, patternSearch } from './patterns.js';
 import { findPii, redact } from './pii.js';
-import type { Finding, Scanned, Scanner } from './scanner.js';
+import { type Finding, type Scanned, type Scanner, tally } from './scanner.js';
 import { allowRedaction } from './schema.js';
 import { type Visit, walkData, walkResult } from './walk.js';
 
@@ -19,7 +19,7 @@ export function createScanner(settings: ScanSettings): Scanner {
     const visit: Visit = (text) => {
       if (settings.injection !== 'off') for (const kind of findInjections(text)) tally(findings, 'injection', kind);
       if (pii === 'off') return text;
-      const spans = findPii(text, findPatterns(text));
+      const spans = findPii(text, findPatterns);
       for (const { kind } of spans) tally(findings, 'pii', kind);
       return pii === 'redact' && spans.length > 0 ? redact(text, spans) : text;
     };
@@ -44,10 +44,4 @@ export function createScanner(settings: ScanSettings): Scanner {
     output: (value) => scan(value, walkResult, settings.pii),
     prose: (value) => scan(value, walkData, 'off'),
   };
-}
-
-function tally(findings: Finding[], scan: Finding['scan'], kind: string): void {
-  const known = findings.find((finding) => finding.scan === scan && finding.kind === kind);
-  if (known) known.count++;
-  else findings.push({ scan, kind, count: 1 });
 }

@@ -6,29 +6,41 @@ export type Span = { kind: string; start: number; end: number };
 const SHORTEST_MATCH = 6;
 const ANY_HINT = new RegExp(DETECTOR_GROUPS.map(({ hint }) => hint.source).join('|'));
 const LOOKALIKE = /\\(?:[\\nrt]|u[\dA-Fa-f]{4})|[\u00a0\u2007\u2009\u202f\u2010-\u2013\uff01-\uff5e]/g;
+const JSON_NUMBER = /(?<=[:,[]\s{0,200})\d+(?=\s{0,200}[,\]}])/y;
 const MAY_HOLD_LOOKALIKE = /[\\\u00a0\u2007-\u202f\uff01-\uff5e]/;
 
-/** Adds the text's personal data and secrets to `spans`. The result is in order, and never overlaps. */
-export function findPii(text: string, spans: Span[]): Span[] {
-  if (text.length >= SHORTEST_MATCH) {
-    const plain = MAY_HOLD_LOOKALIKE.test(text) ? text.replace(LOOKALIKE, toPlain) : text;
-    if (ANY_HINT.test(plain)) {
-      for (const { hint, detectors } of DETECTOR_GROUPS) {
-        if (hint.test(plain)) for (const detector of detectors) detect(plain, detector, spans);
-      }
+/** The text's personal data and secrets, and what the operator's patterns find: in order, and never overlapping. */
+export function findPii(text: string, findPatterns: (text: string) => Span[]): Span[] {
+  let spans = findPatterns(text);
+  const plain = MAY_HOLD_LOOKALIKE.test(text) ? text.replace(LOOKALIKE, toPlain) : text;
+  if (plain !== text) spans = spans.concat(findPatterns(plain));
+  if (text.length >= SHORTEST_MATCH && ANY_HINT.test(plain)) {
+    for (const { hint, detectors } of DETECTOR_GROUPS) {
+      if (hint.test(plain)) for (const detector of detectors) detect(plain, detector, spans);
     }
   }
   return spans.length > 1 ? merge(spans) : spans;
 }
 
 export function redact(text: string, spans: Span[]): string {
+  const mayBeJson = /^\s*[[{]/.test(text);
   let redacted = '';
   let from = 0;
-  for (const { kind, start, end } of spans) {
-    redacted += `${text.slice(from, start)}[REDACTED_${kind.toUpperCase().replace(/[^\p{L}\p{N}]+/gu, '_')}]`;
-    from = end;
+  let quotes = 0;
+  for (const span of spans) {
+    const before = text.slice(from, span.start);
+    const marker = `[REDACTED_${span.kind.toUpperCase().replace(/[^\p{L}\p{N}]+/gu, '_')}]`;
+    if (mayBeJson) quotes += before.replace(/\\./g, '').split('"').length - 1;
+    // Results often hold JSON as text, which must still parse.
+    redacted += before + (mayBeJson && quotes % 2 === 0 && isJsonNumber(text, span) ? `"${marker}"` : marker);
+    from = span.end;
   }
   return redacted + text.slice(from);
+}
+
+function isJsonNumber(text: string, { start, end }: Span): boolean {
+  JSON_NUMBER.lastIndex = start;
+  return JSON_NUMBER.exec(text)?.[0].length === end - start;
 }
 
 /**

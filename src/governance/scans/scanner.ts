@@ -3,6 +3,13 @@ import type { Json, JsonObject } from '../../protocol/json.js';
 /** What a scan saw, without the text that it saw. */
 export type Finding = { scan: 'pii' | 'injection'; kind: string; count: number };
 
+/** Keeps one finding for each kind. */
+export function tally(findings: Finding[], scan: Finding['scan'], kind: string, count = 1): void {
+  const known = findings.find((finding) => finding.scan === scan && finding.kind === kind);
+  if (known) known.count += count;
+  else findings.push({ scan, kind, count });
+}
+
 export interface Scanned<T extends Json> {
   /** Redacted where the settings say so; otherwise the very value that was given. */
   value: T;

@@ -37,6 +37,28 @@ describe('detection', () => {
   );
 });
 
+describe('text that holds JSON', () => {
+  it('still parses once a card number is redacted', () => {
+    const [card, marker] = [4111111111111111, '[REDACTED_CREDIT_CARD]'];
+    const holding = (value) => ({ quote: '"', card: value, cards: [value, value], note: `paid: ${value}, twice` });
+    for (const indent of [0, 2]) {
+      expect(JSON.parse(redacting.input(JSON.stringify(holding(card), null, indent)).value)).toEqual(holding(marker));
+    }
+  });
+
+  it("is searched for an operator's pattern behind an escape", () => {
+    const staff = scanner({ patterns: { staff: '\\bEMP-\\d{6}\\b' } });
+    expect(staff.input(JSON.stringify('Staff:\nEMP-123456 EMP-654321'))).toEqual({
+      value: JSON.stringify('Staff:\n[REDACTED_STAFF] [REDACTED_STAFF]'),
+      findings: [{ scan: 'pii', kind: 'staff', count: 2 }],
+    });
+  });
+});
+
+it('redacts all of an address with an apostrophe, but no quote before one', () => {
+  expect(redacting.input("o'neil@example.com, 'ops@example.com'").value).toBe("[REDACTED_EMAIL], '[REDACTED_EMAIL]'");
+});
+
 describe('modes', () => {
   const value = { to: [EMAIL, EMAIL], note: ATTACK };
   const pii = { scan: 'pii', kind: 'email', count: 2 };
