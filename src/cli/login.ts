@@ -1,6 +1,5 @@
 // `isthmus servers login`. It works on the store itself, where a running gateway finds the result.
 import { Command } from 'commander';
-import { loadSettings } from '../config/index.js';
 import type { Settings } from '../config/settings.js';
 import { OAUTH_ID_PREFIX } from '../governance/identity/index.js';
 import { GatewayError } from '../protocol/errors.js';
@@ -9,6 +8,7 @@ import { openStore } from '../store/index.js';
 import { createLoginStore } from '../store/logins.js';
 import { createLogger } from '../telemetry/index.js';
 import { type Account, accountOf } from '../upstream/oauth/login.js';
+import { localSettings } from './access/settings.js';
 
 type Options = { agent?: string; config?: string; dataDir?: string; reset?: boolean };
 
@@ -30,7 +30,7 @@ export function loginCommand(): Command {
 }
 
 async function login(id: string, { agent, config, dataDir, reset }: Options): Promise<void> {
-  const settings = loadSettings({ file: config, dataDir });
+  const settings = localSettings({ config, dataDir }, { servers: 'all', trial: true });
   const account = findAccount(settings, id, agent);
   const { logIn } = await import('../upstream/oauth/flows.js');
   const store = await openStore(settings, createLogger('warn'));

@@ -74,6 +74,6 @@ export function resolveIdentities(
 function hashesOf(entry: KeysEntry): string[] {
   return [
     ...list(entry.key, entry.keys).map((key) => hash('sha256', key)),
-    ...list(entry.keyHash, entry.keyHashes).map((given) => given.replace('sha256:', '').toLowerCase()),
+    ...list(entry.keyHash, entry.keyHashes).map((given) => given.replace('sha256:', '').slice(0, 64).toLowerCase()),
   ];
 }

@@ -6,12 +6,13 @@ import { digestOfSettings } from './digest.js';
 import { type Document, list } from './document.js';
 import { resolveIdentities } from './identities.js';
 import { frontedServer, type Overrides, withOverrides } from './overrides.js';
-import { defaultDataDir, locate, readPem } from './paths.js';
+import { defaultDataDir, locate } from './paths.js';
 import { conform } from './schema.js';
 import { isThisGateway } from './self.js';
 import { resolveServers } from './servers.js';
 import type { Limits, Settings } from './settings.js';
 import type { Source } from './source.js';
+import { tlsOf } from './tls.js';
 import { duration, size, timerDelay } from './units.js';
 import { createExpander } from './variables.js';
 import { resolveWorkspaces } from './workspaces.js';
@@ -50,7 +51,7 @@ export function settingsOf(file: unknown, overrides: Overrides, source: Source):
     publicUrl: document.publicUrl?.replace(/\/+$/, ''),
     allowedHosts: list(document.allowedHosts).map((name) => name.toLowerCase()),
     allowAnonymous,
-    cors: { origins: list(document.cors.origins).map((origin) => origin.toLowerCase().replace(/\/$/, '')) },
+    cors: { origins: originsOf(document, source) },
     tls: tlsOf(document, source),
     logLevel,
     dataDir: document.dataDir ? locate(document.dataDir, source) : defaultDataDir(env),
@@ -78,16 +79,15 @@ export function settingsOf(file: unknown, overrides: Overrides, source: Source):
   return { ...settings, digest: digestOfSettings(settings), warnings: source.warnings };
 }
 
-function tlsOf({ tls }: Document, source: Source): Settings['tls'] {
-  if (!tls) return undefined;
-  if (tls.requireClientCert && !tls.clientCa)
-    throw source.error(['tls'], 'needs clientCa to check client certificates.');
-  return {
-    cert: readPem(tls.cert, ['tls', 'cert'], source),
-    key: readPem(tls.key, ['tls', 'key'], source),
-    clientCa: tls.clientCa && readPem(tls.clientCa, ['tls', 'clientCa'], source),
-    requireClientCert: tls.requireClientCert,
-  };
+function originsOf({ cors }: Document, source: Source): string[] {
+  const origins = list(cors.origins).map((origin) => origin.toLowerCase().replace(/\/$/, ''));
+  for (const origin of origins.filter((each) => !/^(\*|null|[\w+.-]+:\/\/[^/*]+)$/.test(each))) {
+    source.warn(
+      ['cors', 'origins'],
+      `has ${origin}, which no browser sends. Write scheme and host, as https://app.example.`,
+    );
+  }
+  return origins;
 }
 
 function sunsetOf({ sseSunset }: Document, source: Source): number {

@@ -7,6 +7,7 @@ import { conform } from './schema.js';
 import type { HttpTransport, ServerSettings, StdioTransport, UpstreamOAuth } from './settings.js';
 import { nameSlugs, uriSlugs } from './slugs.js';
 import type { Path, Source } from './source.js';
+import { readCertificates } from './tls.js';
 import { duration, timerDelay } from './units.js';
 import type { Expand } from './variables.js';
 
@@ -86,7 +87,7 @@ function transportOf(entry: ServerEntry, path: Path, source: Source): StdioTrans
     type: type === 'http' ? 'streamable-http' : (type ?? 'detect'),
     url,
     headers: entry.headers,
-    ca: entry.ca && readPem(entry.ca, [...path, 'ca'], source),
+    ca: entry.ca && readCertificates(entry.ca, [...path, 'ca'], source),
     oauth: entry.oauth && oauthOf(entry.oauth, [...path, 'oauth'], source),
   };
 }

@@ -14,6 +14,7 @@ import { duration, timerDelay } from './units.js';
 type Servers = { id: string; disabled: boolean }[];
 
 export function resolveWorkspaces(top: Document, servers: Servers, source: Source): Map<string, WorkspaceSettings> {
+  checkExtensions(top.extensions, ['extensions'], source);
   const entries = Object.entries({ default: {}, ...top.workspaces });
   return new Map(entries.map(([name, own]) => [name, workspaceOf(name, own, top, servers, source)]));
 }
@@ -33,6 +34,7 @@ function workspaceOf(
   if (unknown)
     throw source.error([...path, 'servers'], `names ${unknown}, which is no server. ${didYouMean(unknown, ids)}`);
 
+  checkExtensions(own.extensions, [...path, 'extensions'], source);
   const policy = { ...top.policy, ...own.policy };
   const approvals = { ...top.approvals, ...own.approvals };
   const hold =
@@ -48,6 +50,15 @@ function workspaceOf(
     input: inputOf({ ...top.input, ...own.input }, placeOf(own.input, 'input'), source),
     extensions: own.extensions ?? top.extensions,
   };
+}
+
+function checkExtensions(names: string[] | undefined, path: Path, source: Source): void {
+  for (const name of names?.filter((each) => !each.includes('/')) ?? []) {
+    source.warn(
+      path,
+      `names ${name}, which is no extension. Write its whole id, such as io.modelcontextprotocol/tasks.`,
+    );
+  }
 }
 
 export function overrideTerms(base: AgentTerms, own: Partial<TermsEntry>, path: Path, source: Source): AgentTerms {

@@ -18,7 +18,13 @@ export async function askerOf(parts: Parts, request: FastifyRequest): Promise<As
   } catch (error) {
     const isNoOperator = error instanceof GatewayError && ['unauthenticated', 'forbidden'].includes(error.code);
     if (!isNoOperator) throw error;
+  }
+  try {
     return { agent: await parts.identity.agent(proofOf(request.raw)) };
+  } catch (error) {
+    if (error instanceof GatewayError && error.code === 'unauthenticated')
+      error.message += " An operator's key works here too.";
+    throw error;
   }
 }
 

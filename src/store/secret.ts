@@ -21,6 +21,11 @@ export async function openKeys(database: Database, settings: SecretSettings, log
   }
   // Setting a secret where one was generated is a rotation.
   const superseded = generated && generated !== secret ? [generated] : [];
+  if (superseded.length > 0) {
+    log.warn(
+      'The data folder\'s file "secret" is still valid. Move its value to previousSecrets, and delete the file.',
+    );
+  }
   const keys = new Keyring(secret, [...settings.previousSecrets, ...superseded]);
   const own = keys.mac('fingerprint', '');
   const isKnown = (fingerprint: string): boolean => keys.verifyMac('fingerprint', '', fingerprint);

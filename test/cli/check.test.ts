@@ -33,7 +33,7 @@ it('warns of what will hurt later, and fails on that only with --strict', async 
   chmodSync(npx, 0o755);
   const config = {
     mcpServers: {
-      crowded: { url: crowded.url },
+      crowded: { url: crowded.url, tools: { trim: { tol_1: ['id'] } } },
       old: { url: sse.url, type: 'sse' },
       floating: { command: npx, args: ['-y', 'some-server@latest'] },
     },
@@ -43,6 +43,7 @@ it('warns of what will hurt later, and fails on that only with --strict', async 
   const { code, stdout } = await check(config);
   const expected = ['has 79 characters', '"broken" are refused', 'old SSE', 'some-server has no exact version'];
   for (const text of [...expected, 'some refuse more than 128', 'Rule typo matches no']) expect(stdout).toContain(text);
+  expect(stdout).toContain('tools.trim names "tol_1"');
   expect(code).toBe(0);
   expect((await check(config, '--strict')).code).toBe(1);
 });

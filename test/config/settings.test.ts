@@ -3,12 +3,15 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import fc from 'fast-check';
-import { describe, expect, it } from 'vitest';
+import { afterAll, describe, expect, it } from 'vitest';
 import { ConfigError, loadSettings, resolveSettings } from '../../src/config/index.js';
 import { REVISIONS } from '../../src/protocol/revisions.js';
+import { createAuthority } from '../support/certificates.js';
 import { folderWith, load, refusal } from './files.js';
 
 const env = {};
+const authority = createAuthority();
+afterAll(authority.remove);
 const schema = JSON.parse(readFileSync('schemas/config.schema.json', 'utf8'));
 
 describe('settings', () => {
@@ -84,7 +87,7 @@ agents: { one: { keys: [007, 1.10], workspace: w, rateLimit: [] } }`,
   });
 
   it('take paths relative to the file', () => {
-    const pem = '-----BEGIN X-----';
+    const pem = authority.root.cert + authority.root.key;
     const folder = folderWith({ 'a.yaml': 'dataDir: data\ntls: { cert: c.pem, key: c.pem }', 'c.pem': pem });
     const file = join(folder, 'a.yaml');
     expect(loadSettings({ env: { ISTHMUS_CONFIG: file } })).toMatchObject({
@@ -92,6 +95,26 @@ agents: { one: { keys: [007, 1.10], workspace: w, rateLimit: [] } }`,
       tls: { cert: pem },
     });
     expect(loadSettings({ file, dataDir: 'here', env }).dataDir).toBe(resolve('here'));
+  });
+
+  it("refuse a key that is not the certificate's, and an authority that is a key", () => {
+    const { cert, key } = authority.root;
+    const withTls = (tls) => () => resolveSettings({ tls }, { env });
+    expect(withTls({ cert, key: authority.issueForLoopback().key })).toThrow(/tls\.key must be the unencrypted key/);
+    expect(withTls({ cert, key, clientCa: key })).toThrow(/tls\.clientCa holds no certificate/);
+  });
+
+  it('take a key hash as sha256sum prints it', () => {
+    const { agents } = resolveSettings({ agents: { a: { keyHash: `${hash('sha256', 'k')}  -` } } }, { env });
+    expect(agents.get('a').keyHashes).toEqual([hash('sha256', 'k')]);
+  });
+
+  it('warn of an origin or an extension that can never match', () => {
+    const cors = { origins: ['app.example', 'https://app.example/', 'vscode-webview://x'] };
+    expect(resolveSettings({ cors, extensions: ['tasks'] }, { env }).warnings).toEqual([
+      expect.stringContaining('names tasks, which is no extension'),
+      expect.stringContaining('has app.example, which no browser sends'),
+    ]);
   });
 
   it('have a digest that follows values, not their spelling', () => {

@@ -60,7 +60,8 @@ describe('over TLS', () => {
   });
 
   it('a certificate from another authority, or for another id, names nobody', async () => {
-    expect((await call({ certificate: stranger.issue(`URI:${WORKER}`) })).status).toBe(401);
+    const foreign = await call({ certificate: stranger.issue(`URI:${WORKER}`) });
+    expect(foreign).toMatchObject({ status: 401, text: expect.stringContaining('not trusted under tls.clientCa') });
     const unknown = await call({ certificate: authority.issue('URI:spiffe://example.org/other') });
     expect(unknown).toMatchObject({ status: 401, text: expect.stringContaining('spiffe://example.org/other') });
   });

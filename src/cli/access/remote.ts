@@ -22,7 +22,10 @@ export function connectRemotely(typed: string, flags: OperatorFlags): Connection
         return { status: answer.statusCode, body: answer.body };
       } catch (error) {
         const cause = (error as NodeJS.ErrnoException).code ?? messageOf(error);
-        throw new CommandError('unreachable', `No gateway answers at ${place} (${cause}). Check that it runs there.`);
+        const fix = /CERT|SIGNATURE/.test(cause)
+          ? "Check its certificate, or name that certificate's authority in NODE_EXTRA_CA_CERTS."
+          : 'Check that it runs there.';
+        throw new CommandError('unreachable', `No gateway answers at ${place} (${cause}). ${fix}`);
       }
     },
     close: () => dispatcher.destroy(),

@@ -25,6 +25,8 @@ export interface Proof {
   authorization?: string;
   /** The SPIFFE id of a client certificate that TLS has verified. */
   spiffeId?: string;
+  /** Why the client's certificate proves nothing. */
+  certificateFault?: string;
 }
 
 /** Both checks reject with `unauthenticated` or `forbidden`, with any `www-authenticate` challenge in `headers`. */

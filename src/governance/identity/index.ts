@@ -61,7 +61,7 @@ class Callers {
     if (keys.size === 0) keys.set(hashKey(ensureOperatorToken(settings.dataDir, store, log)), TOKEN_HOLDER);
   }
 
-  agent({ authorization, spiffeId }: Proof): Agent | Promise<Agent> {
+  agent({ authorization, spiffeId, certificateFault }: Proof): Agent | Promise<Agent> {
     const directory = this.#directory;
     if (directory.agentsByName.size === 0 && !this.#tokens) return directory.anonymous;
 
@@ -72,6 +72,9 @@ class Callers {
       if (agent) return agent;
       if (this.#tokens && isJwt(key)) return this.#tokens.agent(key, keyHash);
       return Promise.reject(this.#unknown(`This is no agent's key. Send one from "agents"`));
+    }
+    if (certificateFault) {
+      return Promise.reject(this.#refusal(`The client certificate ${certificateFault}. Send another, or a key`, []));
     }
     if (spiffeId === undefined) return Promise.reject(this.#missing("an agent's key"));
     return directory.agentsBySpiffeId.get(spiffeId) ?? Promise.reject(this.#unknownCertificate(spiffeId));

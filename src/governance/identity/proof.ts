@@ -6,12 +6,14 @@ import type { Proof } from './identity.js';
 const SPIFFE_NAME = /(?:^|, )URI:(spiffe:\/\/[^,]+)/g;
 
 export function proofOf({ headers, socket }: IncomingMessage): Proof {
-  return { authorization: headers.authorization, spiffeId: spiffeIdOf(socket as TLSSocket) };
-}
-
-function spiffeIdOf(socket: TLSSocket): string | undefined {
-  if (!socket.authorized) return undefined;
-  const ids = [...(socket.getPeerX509Certificate()?.subjectAltName ?? '').matchAll(SPIFFE_NAME)];
-  // An SVID has exactly one.
-  return ids.length === 1 ? ids[0]?.[1] : undefined;
+  const { authorization } = headers;
+  const tls = socket as TLSSocket;
+  const certificate = tls.encrypted && tls.getPeerX509Certificate();
+  if (!certificate) return { authorization };
+  if (!tls.authorized) {
+    return { authorization, certificateFault: `is not trusted under tls.clientCa (${tls.authorizationError})` };
+  }
+  const ids = [...(certificate.subjectAltName ?? '').matchAll(SPIFFE_NAME)];
+  if (ids.length !== 1) return { authorization, certificateFault: 'does not have exactly one SPIFFE id' };
+  return { authorization, spiffeId: ids[0]?.[1] };
 }
