@@ -2,6 +2,7 @@
 import type { ServerSettings } from '../config/settings.js';
 import { GatewayError } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
+import { originOf } from '../upstream/origin.js';
 import type { Link, ListKind, Origin, Upstream } from '../upstream/upstream.js';
 import type { CatalogChange } from './catalog.js';
 import { type Channel, Channels, feedsOf } from './channels.js';
@@ -74,8 +75,7 @@ export class Source {
   }
 
   async checkOrigin(origin: Origin): Promise<void> {
-    const seen = { subjects: subjectsOfOrigin(origin), witness: this.parts.store.bus.replica, complete: [] };
-    await this.warden.observe(() => ({ ...seen, decisive: this.syncing }));
+    await this.#observeOrigin(origin);
     // An operator may start a changed program to review it, but sends no credential to a changed key.
     if (this.warden.halted && !(this.syncing && !this.#sendsCredential())) throw this.warden.objection;
   }
@@ -126,6 +126,9 @@ export class Source {
 
   async approve(digest: string, operator: string): Promise<void> {
     // The server may have changed again since anyone looked.
+    const { transport } = this.settings;
+    const isNewProgram = Object.keys(this.warden.record.found).some((subject) => kindOf(subject) === 'program');
+    if (isNewProgram && transport.type === 'stdio') await this.#observeOrigin(await originOf(transport));
     await this.#readAgain('definitions');
     await this.warden.approve(digest, operator);
     await this.#readAgain('definitions');
@@ -138,6 +141,11 @@ export class Source {
   async close(): Promise<void> {
     this.channels.close();
     await this.warden.close();
+  }
+
+  async #observeOrigin(origin: Origin): Promise<void> {
+    const seen = { subjects: subjectsOfOrigin(origin), witness: this.parts.store.bus.replica, complete: [] };
+    await this.warden.observe(() => ({ ...seen, decisive: this.syncing }));
   }
 
   async #syncAnew(): Promise<void> {

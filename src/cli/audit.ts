@@ -34,7 +34,7 @@ export function auditCommand(): Command {
     .option('--event <name>', 'such as proxy.verdict or MCP_SERVER_PIN_MISMATCH')
     .option('--server <id>', "a server's rows")
     .option('--tool <name>', 'as serverId__name')
-    .option('--denied', 'only what was not authorized')
+    .option('--denied', 'only rows that authorize nothing: refusals, and calls sent to review')
     .option('--would-stop [rule]', 'what observe mode, or this observed rule, let through')
     .option('--since <time>', 'a date, a time with its zone, or a span such as 2h')
     .option('--until <time>', 'the same; a date takes in that whole day')

@@ -66,7 +66,7 @@ async function verify(file: string | undefined, flags: VerifyFlags): Promise<voi
 }
 
 function verifyStored(flags: VerifyFlags): Promise<Verification> {
-  return withApi(flags, {}, (api) => api.get('/admin/ledger/verify', { head: flags.head }));
+  return withApi(flags, {}, (api) => api.get('/verify', { head: flags.head }));
 }
 
 async function verifyFile(file: string, { head: kept, publicKey }: VerifyFlags): Promise<Verification> {
@@ -104,6 +104,7 @@ function exportRows({ since, until, output, ...flags }: ExportFlags): Promise<vo
   return withApi(flags, {}, async (api) => {
     const rows = await api.stream('/admin/ledger/export', { since, until });
     await (output === undefined ? toStdout(rows) : toNewFile(rows, output));
+    if (output !== undefined) console.error(`Wrote ${output}. "isthmus ledger verify" checks it, and counts its rows.`);
   });
 }
 

@@ -57,7 +57,9 @@ function printReport({ since, clients, servers, matrix, sunset, wouldBreak, next
 }
 
 function cellsOf(client: MigrationClient): (string | number)[] {
-  const revisions = client.revisions.map(({ revision, active }) => (active ? revision : `${revision} (earlier)`));
+  const revisions = client.revisions.map(({ revision, lastSeen }) =>
+    lastSeen === client.lastSeen ? revision : `${revision} (until ${time(lastSeen)})`,
+  );
   return [
     agentOf(client),
     client.client,

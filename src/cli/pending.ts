@@ -80,7 +80,8 @@ async function get(id: string, flags: OperatorFlags): Promise<void> {
     heading('Reasons');
     for (const reason of review.review_reasons) line(`  ${reason}`);
     heading('Arguments');
-    if (!review.arguments) line('  They are no longer kept.');
+    if (!review.arguments)
+      line(review.arguments === null ? '  They are no longer kept.' : '  Only an operator sees them.');
     for (const [name, value] of Object.entries(review.arguments ?? {})) {
       line(`  ${JSON.stringify(name)}: ${stringifyJson(value)}`);
     }

@@ -8,7 +8,8 @@ import type { Settings } from './settings.js';
  * secret where one is set, and slow, which leaves no quick way to test guesses against it.
  */
 export function digestOfSettings(settings: Omit<Settings, 'digest' | 'warnings'> & Partial<Settings>): string {
-  const { file, digest, warnings, ...inForce } = settings;
+  // Replicas of one deployment differ in where they listen and keep their files.
+  const { file, digest, warnings, host, port, dataDir, ...inForce } = settings;
   const plain: Json = JSON.parse(JSON.stringify(inForce, (_key, value) => (value instanceof Map ? [...value] : value)));
   return digestOfText(scryptSync(canonicalJson(plain), settings.secret ?? 'isthmus', 32, { N: 4096 }).toString('hex'));
 }

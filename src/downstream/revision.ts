@@ -51,7 +51,8 @@ export function checkRetirement({ usage }: Parts, caller: Caller, method: string
     minRevision === MODERN
       ? 'drop initialize, and send the revision in _meta and in'
       : 'name that revision in initialize and in';
-  const reasoning = `MCP ${revision} is retired for this agent. Move the client to ${minRevision} or later: ${change} the MCP-Protocol-Version header.`;
+  const assumed = caller.revisionSource === 'none' ? ', as which this request is served,' : '';
+  const reasoning = `MCP ${revision}${assumed} is retired for this agent. Move the client to ${minRevision} or later: ${change} the MCP-Protocol-Version header.`;
   usage.note(caller, { event: 'MCP_REVISION_RETIRED', feature: revision, method, authorized, reasoning });
   if (!authorized)
     throw new GatewayError('revision_retired', reasoning, {

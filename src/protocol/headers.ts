@@ -112,7 +112,7 @@ function checkHeader(headers: Headers, name: string, value: Json | undefined, re
   const expected = textOf(value);
   if (sent === undefined) {
     if (required && expected !== undefined)
-      throw mismatch(`The ${name} header is missing. Send ${quote(expected)} in it.`);
+      throw mismatch(`The ${name} header is missing. Send ${quote(encodeHeaderValue(expected))} in it.`);
     return;
   }
   const decoded = decodeHeaderValue(sent);

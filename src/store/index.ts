@@ -1,4 +1,5 @@
 import type { Settings } from '../config/settings.js';
+import { ConfigError } from '../config/source.js';
 import type { Logger } from '../telemetry/telemetry.js';
 import { PostgresBus } from './postgres/bus.js';
 import { PostgresDatabase } from './postgres/database.js';
@@ -11,7 +12,7 @@ export type StoreSettings = Pick<Settings, 'dataDir' | 'database' | 'secret' | '
 
 export async function openStore(settings: StoreSettings, log: Logger): Promise<Store> {
   if (settings.database && !settings.secret) {
-    throw new Error(
+    throw new ConfigError(
       'PostgreSQL needs ISTHMUS_SECRET, the same on every replica, since each must verify what the others sign. ' +
         'Make one with: openssl rand -base64 32',
     );

@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Settings } from '../config/settings.js';
+import { ConfigError } from '../config/source.js';
 import type { Logger } from '../telemetry/telemetry.js';
 import { Keyring } from './keys.js';
 import type { Database, Keys } from './store.js';
@@ -14,7 +15,7 @@ export async function openKeys(database: Database, settings: SecretSettings, log
   const generated = database.dialect === 'sqlite' ? generatedSecret(settings, used.length === 0) : undefined;
   const secret = settings.secret || generated;
   if (!secret) {
-    throw new Error(
+    throw new ConfigError(
       `This database was written with a secret that is not in ${settings.dataDir}. ` +
         'Set ISTHMUS_SECRET to it, or restore the file named "secret".',
     );
@@ -33,7 +34,7 @@ export async function openKeys(database: Database, settings: SecretSettings, log
   for (;;) {
     const latest = used.at(-1);
     if (latest !== undefined && !isKnown(latest)) {
-      throw new Error(
+      throw new ConfigError(
         'This database is written with a different secret. Give every gateway the same ISTHMUS_SECRET; ' +
           'to rotate it, list the old one under previousSecrets.',
       );

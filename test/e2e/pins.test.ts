@@ -326,6 +326,14 @@ describe('after a restart', () => {
     expect([await verdict(id), (await sync(id)).state]).toEqual(['ok', 'approved']);
   });
 
+  test('an approval is refused if the script was edited again after the review', async () => {
+    appendFileSync(script, '// edited twice\n');
+    await sync('script');
+    const { digest } = await diff('script');
+    appendFileSync(script, '// and a third time\n');
+    expect((await approve('script', { digest })).body.error).toBe('approval_stale');
+  });
+
   test('a package that no longer names its version is not started', async () => {
     await gateway.kill();
     settings.mcpServers.package.args = ['-y', 'crm-server@latest'];

@@ -1,9 +1,11 @@
 // Replicas that are killed, frozen and drained, and a database that goes away.
 import { randomUUID } from 'node:crypto';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { MODERN, rawClient, textOf } from '../support/clients.js';
 import { ACCEPT, accepting, codeOf, isRunning, startGate, underId } from '../support/gate.js';
-import { fixture } from '../support/gateway.js';
+import { fixture, ROOT, scratch } from '../support/gateway.js';
 import { withReplicas } from '../support/replicas.js';
 
 const TASKS = 'io.modelcontextprotocol/tasks';
@@ -14,14 +16,23 @@ withReplicas((site) => {
   let gate;
   let survivor;
   let others;
+  let script;
 
   beforeAll(async () => {
+    const folder = scratch();
+    script = join(folder, 'offers.json');
+    writeFileSync(script, JSON.stringify({ tools: [{ name: 'act', inputSchema: { type: 'object' } }] }));
+    const logged = {
+      command: process.execPath,
+      args: [join(ROOT, 'test/catalog/scripted-server.js'), '--stdio', script],
+    };
     gate = await startGate();
     [survivor, ...others] = await site.start(4, {
-      mcpServers: { gate: { url: gate.url }, browser: fixture('legacy'), jobs: fixture('modern') },
+      mcpServers: { gate: { url: gate.url }, browser: fixture('legacy'), jobs: fixture('modern'), logged },
       extensions: [TASKS],
       agents: Object.fromEntries(AGENTS.map((agent) => [agent, { key: `key-${agent}` }])),
     });
+    return () => rmSync(folder, { recursive: true, force: true });
   });
   afterAll(() => gate?.stop());
 
@@ -72,6 +83,7 @@ withReplicas((site) => {
     const frozen = others.pop();
     const [there, here] = [on(frozen, 'frozen'), on(survivor, 'frozen')];
     const { pid } = await report(there, 'whoami');
+    await there.call('logged__act');
     const id = underId(randomUUID());
     const call = there.call('gate__wait', {}, id);
     const { finish } = await gate.next();
@@ -79,6 +91,7 @@ withReplicas((site) => {
     process.kill(frozen.pid, 'SIGSTOP');
     let successor;
     try {
+      expect(codeOf(await here.call('logged__act'))).toBe('replica_gone');
       await expect.poll(() => endingsOf('frozen', 'gate__wait'), { timeout: 40_000 }).toHaveLength(1);
       successor = (await report(here, 'whoami')).pid;
       finish('late');
@@ -93,6 +106,7 @@ withReplicas((site) => {
     expect(textOf((await here.call('gate__wait', {}, id)).result)).toBe('late');
     expect(successor).not.toBe(pid);
     await expect.poll(async () => (await report(there, 'whoami'))?.pid).toBe(successor);
+    expect(readFileSync(`${script}.log`, 'utf8').match(/tools\/call/g)).toHaveLength(1);
   }, 90_000);
 
   test('a draining replica gives up its connections at once, and finishes what it runs for others', async () => {

@@ -66,8 +66,8 @@ withReplicas((site) => {
   ])('a replica with %s refuses to start, and says why', async (_, ISTHMUS_SECRET, why) => {
     const args = ['serve', '--config', a.file, '--data-dir', a.dataDir, '--port', '0'];
     const { code, stdout, stderr } = await isthmus(args, { env: { ISTHMUS_SECRET } });
-    expect({ failed: code > 0, stdout, stderr }).toEqual({
-      failed: true,
+    expect({ code, stdout, stderr }).toEqual({
+      code: 2,
       stdout: '',
       stderr: expect.stringContaining(why),
     });

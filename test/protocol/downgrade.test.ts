@@ -48,7 +48,11 @@ describe('results', () => {
     [{ type: 'array', items: { $ref: '#/$defs/n' }, $defs: { n: { type: 'number' } } }, [1], ['a']],
     [{ type: 'array', items: { anyOf: [{ type: 'null' }, { $ref: '#' }] } }, [[null]], [[1]]],
     [{ type: 'array', items: { const: { $ref: '#/a' } } }, [{ $ref: '#/a' }], [1]],
-    [{ type: 'array', items: { properties: { const: { $ref: '#' } } } }, [{ const: [] }], [{ const: 1 }]],
+    [
+      { type: 'array', items: { type: 'object', properties: { const: { $ref: '#' } } } },
+      [{ const: [] }],
+      [{ const: 1 }],
+    ],
     [{ anyOf: [{ type: 'object' }, { type: 'string' }] }, { a: 1 }, 3],
     [{ type: 'object', properties: { a: true, b: false } }, { a: 1 }, { b: 1 }],
   ])('the listed form of %j judges results as the original does', (outputSchema, good, bad) => {

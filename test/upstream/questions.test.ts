@@ -103,11 +103,14 @@ test("with another agent's call in flight, a question and a log message reach no
   await held;
 });
 
-test("nor does one that another agent's cancelled call may have asked", async () => {
-  const { call, result } = connect(shared());
+test.each([
+  ['agent', 'shared', bob],
+  ['session', 'agent', { peer: peer('ann', { session: 'other' }) }],
+])("nor does one that another %s's cancelled call may have asked", async (_, isolation, other) => {
+  const { call, result } = connect({ ...faultyStdio(), isolation });
   await call('echo');
   const cancellation = new Cancellation();
-  const hanging = call('hang', {}, { ...bob, cancellation });
+  const hanging = call('hang', {}, { ...other, cancellation });
   cancellation.cancel('Enough.');
   await expect(hanging).rejects.toMatchObject({ code: 'cancelled' });
   expect((await result('ask')).reply).toHaveProperty('error');

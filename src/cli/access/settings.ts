@@ -18,7 +18,7 @@ export function localSettings(flags: LocalFlags, { servers = [], trial }: Needs)
   const settings = named ?? asLastRun({ ...own, ...run, dataDir });
   if (hasStore(settings) || (trial && settings.file)) return settings;
   // Opening it would make an empty one, whose ledger verifies and which has nothing pending.
-  throw new CommandError('misuse', `No gateway has used ${dataDir}. Pass its --data-dir, its --config or its --url.`);
+  throw new CommandError('misuse', `No gateway has used ${dataDir}. Pass its --data-dir or its --config.`);
 }
 
 function asLastRun(overrides: Overrides): Settings {

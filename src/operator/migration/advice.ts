@@ -46,6 +46,14 @@ function* clientSteps({ clients, wouldBreak }: Omit<Migration, 'next'>, terms: A
 
   const legacy = wouldBreak.minRevision.at(-1)?.clients ?? [];
   if (legacy.length > 0) yield `Move these clients to ${MODERN}: ${clientList(legacy)}.`;
+  const moved = active.filter(
+    ({ revisions, lastSeen }) =>
+      revisions.some((used) => used.revision === MODERN && used.lastSeen === lastSeen) &&
+      revisions.some((used) => used.revision !== MODERN && used.active),
+  );
+  if (moved.length > 0) {
+    yield `These last called on ${MODERN}, and may have moved: ${clientList(moved)}. To be sure, ask for the period since.`;
+  }
 
   const dated = active.filter(({ deprecatedFeatures }) => deprecatedFeatures.length > 0);
   if (dated.length > 0) {

@@ -79,7 +79,9 @@ export class PostgresBus extends SealedBus<PostgresDatabase> {
     );
   }
 
-  private async receive({ channel, payload = '' }: pg.Notification): Promise<void> {
+  private async receive({ channel, payload = '' }: pg.Notification, client: pg.Client): Promise<void> {
+    // What waited for a frozen replica was given up by its senders, if the replica has lost its lock meanwhile.
+    if (performance.now() - this.heldAt >= LEASE_MS && !(await this.renewLease(client))) return this.reportGap();
     if (!payload.startsWith(STORED)) return this.deliver(payload);
     const sql =
       channel === EVERYONE
@@ -91,10 +93,17 @@ export class PostgresBus extends SealedBus<PostgresDatabase> {
     else this.reportGap();
   }
 
+  private async renewLease(client: pg.Client): Promise<boolean> {
+    const askedAt = performance.now();
+    const answer = await client.query('SELECT 1').catch(() => undefined);
+    if (answer) this.heldAt = askedAt;
+    return answer !== undefined;
+  }
+
   private async listen(): Promise<void> {
     const client = this.database.newClient();
     client.on('notification', (notice) => {
-      this.receiving = this.receiving.then(() => this.receive(notice));
+      this.receiving = this.receiving.then(() => this.receive(notice, client));
     });
     client.on('end', () => {
       if (this.listener === client) this.listener = undefined;

@@ -50,8 +50,8 @@ export abstract class Connection implements ChannelListener {
   retired = false;
   readonly closed: Promise<void>;
   #markClosed: (closing: Promise<void>) => void = () => {};
-  /** Agents whose cancelled calls may still be running, and until when. */
-  readonly #forsaken = new Map<string, number>();
+  /** The last two clients that cancelled a call, latest first, and until when those calls may still be running. */
+  #forsaken: { peer: Peer; until: number }[] = [];
 
   constructor(
     readonly host: Host,
@@ -105,18 +105,16 @@ export abstract class Connection implements ChannelListener {
     return this.closed;
   }
 
-  forsake({ agent }: Peer): void {
-    if (this.seat.agent !== undefined) return;
-    this.#forgetAftermath();
-    this.#forsaken.set(agent, Date.now() + AFTERMATH_MS);
+  forsake(peer: Peer): void {
+    const others = this.#forsaken.filter((earlier) => !sameClient(earlier.peer, peer));
+    this.#forsaken = [{ peer, until: Date.now() + AFTERMATH_MS }, ...others.slice(0, 1)];
   }
 
   /** The calls in flight, oldest first, if they are all one client's. Otherwise none. */
   callsOfOneClient(): Call[] {
     const calls = [...this.channel.pending.values()].filter((pending) => pending instanceof Call);
     const peer = calls[0]?.request.peer;
-    this.#forgetAftermath();
-    const alone = [...this.#forsaken.keys()].every((agent) => agent === peer?.agent);
+    const alone = this.#forsaken.every((earlier) => earlier.until <= Date.now() || sameClient(earlier.peer, peer));
     return alone && calls.every((call) => sameClient(call.request.peer, peer)) ? calls : [];
   }
 
@@ -166,10 +164,6 @@ export abstract class Connection implements ChannelListener {
     const call = (carrier ? [carrier] : this.callsOfOneClient()).findLast(wants);
     if (call) return call.notify(notification, call === carrier);
     if (!carrier) this.host.aside(this, notification);
-  }
-
-  #forgetAftermath(): void {
-    for (const [agent, until] of this.#forsaken) if (until <= Date.now()) this.#forsaken.delete(agent);
   }
 }
 
