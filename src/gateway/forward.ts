@@ -50,6 +50,7 @@ export async function forward(parts: Parts, request: Request, leg: Leg): Promise
     outcome = await accept(parts, request, leg, reply, screen);
   } catch (error) {
     outcome = asGatewayError(error);
+    if (!outcome.unsent) trail.upstreamRevision ??= parts.router.revisionOf(target.server);
     if (reply?.outcome.kind === 'input_required') {
       parts.router.abandon(target.server, reply.outcome.requestState, outcome.message, reply.home);
     }

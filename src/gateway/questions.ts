@@ -1,7 +1,7 @@
 // Who may be asked what, when a server wants input in the middle of a call.
 import { LRUCache } from 'lru-cache';
 import type { InputSettings } from '../config/settings.js';
-import type { InputRequest } from '../protocol/call.js';
+import type { InputRequest, Outcome } from '../protocol/call.js';
 import { digestOf } from '../protocol/digest.js';
 import { asGatewayError, GatewayError } from '../protocol/errors.js';
 import { asObject, isObject, type JsonObject } from '../protocol/json.js';
@@ -68,6 +68,12 @@ export async function sortQuestions(
     } else forClient.push([key, question]);
   }
   return { forClient: Object.fromEntries(forClient), answered: Object.fromEntries(answered) };
+}
+
+/** The repeat of a call may come from a client that cannot be asked what the first one was. */
+export function permitReplayed(outcome: Outcome | GatewayError, caller: Caller): void {
+  if (outcome instanceof GatewayError || outcome.kind !== 'input_required') return;
+  for (const question of Object.values(outcome.inputRequests)) permit(question, caller);
 }
 
 /** A server's "missing capability" would blame the client for what the settings withheld. */

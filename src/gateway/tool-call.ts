@@ -6,6 +6,7 @@ import { factsOf } from './caller.js';
 import { expose, forward } from './forward.js';
 import { objectParam, stringParam } from './params.js';
 import type { Parts } from './parts.js';
+import { permitReplayed } from './questions.js';
 import type { Request } from './request.js';
 import { resumeRound } from './rounds.js';
 
@@ -43,6 +44,7 @@ export async function callTool(parts: Parts, request: Request): Promise<Outcome>
 
   if (admission.kind === 'replay') {
     trail.replayed = true;
+    permitReplayed(admission.outcome, caller);
     return expose(parts, request, tool.server, admission.outcome);
   }
   return forward(parts, request, {

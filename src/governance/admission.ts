@@ -46,7 +46,10 @@ export async function admit(court: Court, call: ToolCall): Promise<Permit | Repl
     if (replay) return replay;
 
     const assessment = assess(docket, uses);
-    if (assessment.refusal) throw await docket.refuse(assessment.refusal);
+    if (assessment.refusal) {
+      if (!round) await gate.joinTrail(docket);
+      throw await docket.refuse(assessment.refusal);
+    }
 
     const mayHaveReview = !round && (assessment.reviewReasons || identified || docket.review);
     const approval = mayHaveReview ? await gate.pass(docket, assessment) : 'unneeded';

@@ -97,7 +97,9 @@ function outcomeRow(docket: Docket, ending: Ending, duration: number): LedgerEve
     duration_ms: Math.round(duration),
     findings: findings.length > 0 ? findings : undefined,
   };
-  return docket.row('upstream.outcome', true, REASONINGS[name], Object.assign(facts, ending.facts));
+  const isLaterRound = name === 'unsent' && docket.call.round !== undefined;
+  const reasoning = isLaterRound ? 'This round never reached its server. Earlier ones did.' : REASONINGS[name];
+  return docket.row('upstream.outcome', true, reasoning, Object.assign(facts, ending.facts));
 }
 
 function contentOf(outcome: Outcome): JsonObject {

@@ -13,7 +13,10 @@ import type { ById } from './routes.js';
 const DEFAULT_PAGE = 100;
 const MAX_PAGE = 1000;
 
-const RANGE = z.strictObject({ since, until }).partial();
+const RANGE = z
+  .strictObject({ since, until })
+  .partial()
+  .refine(({ since = 0, until = since }) => since <= until, { path: ['until'], message: 'must not come before since' });
 const SEARCH = z
   .strictObject({
     correlation_id: text,

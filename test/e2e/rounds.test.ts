@@ -1,7 +1,9 @@
 // What guards a question: sealed state, limits, refusals, and who may be asked.
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { MODERN, rawClient } from '../support/clients.js';
+import { underId } from '../support/gate.js';
 import { fixture, ROOT, startGateway } from '../support/gateway.js';
 
 const ELICITS = { elicitation: {} };
@@ -37,6 +39,14 @@ afterAll(() => gateway.stop());
 
 describe.each(['legacy', 'modern'])('%s server', (server) => {
   const ask = `${server}__ask`;
+
+  test('a repeat is asked only what its own client declared', async () => {
+    const id = underId(randomUUID());
+    const first = await modern('strict').call(ask, {}, id);
+    expect((await modern('strict', {}).call(ask, {}, id)).error.code).toBe(-32021);
+    expect((await (await legacy('strict')).call(ask, {}, id)).error.data.code).toBe('MCP_INPUT_REQUIRED_UNSUPPORTED');
+    expect((await modern('strict').call(ask, {}, answering(first))).result.resultType).toBe('complete');
+  });
 
   test('a state works once, for its own agent and request, and the rounds are one governed call', async () => {
     const first = await modern().call(ask, { questions: 2 });

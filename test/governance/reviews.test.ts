@@ -164,7 +164,7 @@ describe.each(DATABASES)('a review on %s', (database) => {
     await node.governor.reviews.decide(id, OPERATOR, 'allow');
     expect((await refusal(node.admit())).code).toBe('quota_exceeded');
     node.reload({ policy: { default: 'deny' } });
-    expect((await refusal(node.admit())).code).toBe('policy_denied');
+    expect(await refusal(node.admit())).toMatchObject({ code: 'policy_denied', data: { correlation_id: id } });
     node.reload(REVIEWED);
     expect((await node.admit()).correlationId).toBe(id);
   });

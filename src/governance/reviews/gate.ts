@@ -68,6 +68,13 @@ export class ReviewGate {
     return 'again';
   }
 
+  /** Gives a call that is refused before this gate the correlation id of the review that it resumes, if there is one. */
+  async joinTrail(docket: Docket<ToolCall>): Promise<void> {
+    const { lookup, binding } = keysOf(docket);
+    const review = await this.records.find('lookup', lookup);
+    if (review?.binding === binding) docket.correlationId = review.id;
+  }
+
   async #open(docket: Docket<ToolCall>, reasons: string[], args: ToolCall['args']): Promise<ReviewRow> {
     const { agent, tool, server, method, contract, idempotencyId, callbackUrl } = docket.call;
     const facts = { ...docket.call.facts, server, tool, contract, args_digest: docket.argsDigest };

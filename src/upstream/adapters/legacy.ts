@@ -125,7 +125,7 @@ export class LegacyConnection extends Connection implements Desk {
     const params = { uri: subject.uri };
     const outcome = await this.request('resources/subscribe', params);
     if (outcome.kind === 'error') {
-      throw failure('invalid_params', server, `refused the subscription with error ${outcome.error.code}.`);
+      throw failure('invalid_params', server, 'refused the subscription. Check that it lists this resource.');
     }
     return () => void this.request('resources/unsubscribe', params).catch(() => {});
   }
