@@ -63,8 +63,10 @@ export class Call implements Pending {
 
   /** Ends the call here and at the server. */
   abort(reason: string, error: GatewayError): void {
-    const { channel } = this.connection;
-    if (channel.pending.has(this.id)) this.connection.forsake(this.request.peer);
+    const { channel, seat } = this.connection;
+    // A call that only waited for answers is taken to end at once, except where other agents would bear that risk.
+    const mayGoOn = this.attended || seat.agent === undefined;
+    if (mayGoOn && channel.pending.has(this.id)) this.connection.forsake(this.request.peer);
     this.finish(error);
     channel.cancel(this.id, reason);
   }
