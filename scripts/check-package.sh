@@ -61,7 +61,7 @@ check_demo() {
 check_library() {
   local name=$1 call='{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"tools__read_graph"}}'
   sed "s/'isthmus-mcp'/'$name'/" "$root/examples/embed.js" >embed.js
-  "$root/node_modules/.bin/tsc" --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext \
+  "$root/node_modules/.bin/tsc" --ignoreConfig --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext \
     --typeRoots "$root/node_modules/@types" --types node embed.js
   start /mcp env ISTHMUS_PORT=0 ISTHMUS_DATA_DIR="$work/$name-embedded" node embed.js \
     node "$root/node_modules/@modelcontextprotocol/server-memory/dist/index.js"

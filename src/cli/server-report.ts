@@ -24,5 +24,10 @@ export function serverProblems({ health, problem, problems, daysToSunset }: Serv
 export function printStderr(stderr: string | null | undefined): void {
   if (!stderr?.trim()) return;
   line('  The last of its stderr:');
-  for (const text of stderr.trimEnd().split(/\r?\n/).slice(-STDERR_LINES)) line(`    | ${text}`, 'dim');
+  // Each new attempt at a start says the same again.
+  const lines = stderr
+    .trimEnd()
+    .split(/\r?\n/)
+    .filter((text, at, all) => text !== all[at - 1]);
+  for (const text of lines.slice(-STDERR_LINES)) line(`    | ${text}`, 'dim');
 }

@@ -10,6 +10,7 @@ export interface ListedServer {
   path: Path;
   entry: JsonObject;
   disabled: boolean;
+  fronted?: boolean;
 }
 
 /** Where clients keep servers, and their keys that look like a slip for one of ours. */

@@ -88,5 +88,7 @@ export function frontedServer(
   if (command && upstream) throw new ConfigError('Give a command or --upstream, not both.');
   const entry: JsonObject | undefined = command ? { command, args, cwd } : upstream ? { url: upstream } : undefined;
   source.origins.set('server.url', '--upstream');
-  return entry && { id: 'server', path: ['server'], entry: { ...entry, prefix: false }, disabled: false };
+  return (
+    entry && { id: 'server', path: ['server'], entry: { ...entry, prefix: false }, disabled: false, fronted: true }
+  );
 }

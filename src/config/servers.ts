@@ -21,13 +21,14 @@ export function resolveServers(
   const ids = listed.map(({ id }) => id);
   const [slugs, schemes] = [nameSlugs(ids), uriSlugs(ids)];
   const servers = new Map<string, ServerSettings>();
-  for (const { id, path, entry: typed, disabled } of listed) {
+  for (const { id, path, entry: typed, disabled, fronted } of listed) {
     if (disabled) continue;
     if (!id.trim()) throw source.error(path, 'has an empty id. Give the server a name.');
     const expand = expanderFor(Object.keys(asObject(typed.env)));
     const entry = conform<ServerEntry>('server', typed, path, source, expand);
     servers.set(id, {
       id,
+      fronted,
       slug: slugs.get(id) as string,
       uriSlug: schemes.get(id) as string,
       transport: transportOf(entry, path, source),

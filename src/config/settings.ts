@@ -82,6 +82,8 @@ export type PinKind = 'definitions' | 'identity' | 'program' | 'tls';
 export interface ServerSettings {
   /** As the operator typed it. */
   id: string;
+  /** Given on the command line, where every server has the same id. */
+  fronted?: boolean;
   /** Unique, and valid before `__` in a name. The id itself where that is. */
   slug: string;
   /** Unique, and valid at the start of a URI scheme. The id itself where that is. */

@@ -73,6 +73,14 @@ it('fails on a missing command, a crash and a passed sunset, and still tries the
   expect(forPeople.stdout).toContain('| ‹U+001B›[31mAPI_KEY is not set');
 });
 
+it('tells a missing folder from a command line typed as the command', async () => {
+  const mcpServers = { lost: { command: process.execPath, cwd: 'absent' }, joined: { command: 'node server.js' } };
+  const { stdout } = await check({ mcpServers });
+  expect(stdout).toContain('its cwd does not exist');
+  expect(stdout).toContain('the rest goes in "args"');
+  expect(stdout.match(/Cannot start node server\.js/g)).toHaveLength(1);
+});
+
 it('names the rule whose condition does not compile', async () => {
   const rules = [{ name: 'large', when: 'args.amount >', action: 'deny' }];
   expect(await check({ policy: { rules } })).toMatchObject({ code: 2, stderr: expect.stringContaining('large') });

@@ -38,6 +38,21 @@ it('fronts one command unprefixed, which operator commands find again, and drain
   for (const record of gateway.stderr.trim().split('\n')) expect(JSON.parse(record)).toHaveProperty('level');
 });
 
+it('keeps apart the pins of the servers that one data folder has fronted', async () => {
+  const modern = fixture('modern');
+  for (const line of [
+    [command, ...args],
+    [modern.command, ...modern.args],
+    [command, ...args],
+  ]) {
+    const gateway = await serve('several', ['--', ...line]);
+    expect((await clientOf(gateway).call('whoami')).result.isError).toBeUndefined();
+    await gateway.stop();
+  }
+  const pinned = ['audit', '--data-dir', 'several', '--event', 'MCP_SERVER_PINNED', '--count'];
+  expect(await home.json(pinned)).toEqual({ count: 2 });
+});
+
 it('fronts one URL, and sends its spans over OTLP', async () => {
   const spans = [];
   const collector = createServer(async (request, response) => {

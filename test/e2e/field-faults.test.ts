@@ -356,7 +356,7 @@ describe('processes', () => {
 
   test('one that cannot start is named', async () => {
     const { status, error } = await client.call('missing__t');
-    expect([status, error.message]).toEqual([502, expect.stringMatching(/"missing".*ENOENT/)]);
+    expect([status, error.message]).toEqual([502, expect.stringMatching(/"missing".*command does not exist/)]);
   });
 
   test('one that dies in a call is replaced', async () => {

@@ -118,7 +118,10 @@ describe('processes', () => {
   test('a missing command is named as such', async () => {
     const { upstream, call } = connect({ command: scratch('absent') });
     await expect(call('echo')).rejects.toMatchObject({ code: 'upstream_unavailable', unsent: true });
-    expect(upstream.status()).toMatchObject({ health: 'down', problem: expect.stringContaining('ENOENT') });
+    expect(upstream.status()).toMatchObject({
+      health: 'down',
+      problem: expect.stringContaining('command does not exist'),
+    });
   });
 
   test('a call past its deadline is cancelled at the server', async () => {

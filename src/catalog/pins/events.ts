@@ -17,7 +17,7 @@ export function observationEvents(
   const events = [...new Set(raised.map((subject) => eventOf(record, subject)))].map((event) => {
     const subjects = raised.filter((subject) => eventOf(record, subject) === event);
     const blocking = subjects.some((subject) => isBlocking(record, subject, server));
-    const effect = blocking ? 'The server is quarantined.' : 'The server is not quarantined for it.';
+    const effect = blocking ? 'The server is quarantined: see "isthmus servers diff".' : 'That alone blocks no call.';
     const reasoning = `Not approved: ${named(subjects).join(', ')}. ${effect}`;
     const facts = { subjects: named(subjects), count: subjects.length, blocking, digest: digestOfFindings(record) };
     return eventFor(server, event, !blocking, reasoning, facts);

@@ -1,6 +1,9 @@
 // A server's pins as one authenticated row.
+import type { ServerSettings } from '../../config/settings.js';
+import { digestOf } from '../../protocol/digest.js';
 import { parseJson, stringifyJson } from '../../protocol/json.js';
 import type { Statement, Store } from '../../store/store.js';
+import { launchOf } from '../../upstream/launchers.js';
 import type { PinRecord } from './record.js';
 
 const PURPOSE = 'pins';
@@ -8,7 +11,8 @@ const PURPOSE = 'pins';
 /** Version 0 is no row. `record` is absent then, and when the row fails its MAC. */
 export type StoredPins = { version: number; record?: PinRecord };
 
-export async function loadPins({ database, keys }: Store, server: string): Promise<StoredPins> {
+export async function loadPins({ database, keys }: Store, settings: ServerSettings): Promise<StoredPins> {
+  const server = rowKeyOf(settings);
   const [row] = await database.all<{ version: number; record: string; mac: string }>(
     'SELECT version, record, mac FROM pins WHERE server = ?',
     [server],
@@ -24,7 +28,8 @@ export async function loadPins({ database, keys }: Store, server: string): Promi
 }
 
 /** Changes no row if another process has written since `replaces` was read. */
-export function writePins({ keys }: Store, server: string, replaces: number, record: PinRecord): Statement {
+export function writePins({ keys }: Store, settings: ServerSettings, replaces: number, record: PinRecord): Statement {
+  const server = rowKeyOf(settings);
   const text = stringifyJson(record);
   return {
     sql: `INSERT INTO pins (server, version, record, mac) VALUES (?, ?, ?, ?)
@@ -32,6 +37,15 @@ export function writePins({ keys }: Store, server: string, replaces: number, rec
           WHERE pins.version = ?`,
     params: [server, replaces + 1, text, keys.mac(PURPOSE, signedText(server, replaces + 1, text)), replaces],
   };
+}
+
+/** Servers on the command line are told apart by that line, less a package's version, whose change is a mismatch. */
+function rowKeyOf({ id, fronted, transport }: ServerSettings): string {
+  if (!fronted) return id;
+  if (transport.type !== 'stdio') return `${id} ${digestOf(transport.url)}`;
+  const launch = launchOf(transport);
+  if (!launch) return `${id} ${digestOf([transport.cwd ?? '', transport.command, ...transport.args])}`;
+  return `${id} ${digestOf(launch.kind === 'image' ? launch.image.replace(/(:[^/@]*)?(@.*)?$/, '') : launch.name)}`;
 }
 
 function signedText(server: string, version: number, record: string): string {

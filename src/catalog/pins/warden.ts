@@ -97,7 +97,7 @@ export class Warden {
 
   async #load(): Promise<void> {
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-      const { version, record } = await loadPins(this.parts.store, this.server.id);
+      const { version, record } = await loadPins(this.parts.store, this.server);
       this.#loaded = true;
       // A row that went missing or back in time is as bad as one that was edited.
       const rolledBack = version < this.#version;
@@ -116,7 +116,7 @@ export class Warden {
   async #commit(record: PinRecord, events: LedgerEvent[]): Promise<boolean> {
     const { store, ledger, telemetry } = this.parts;
     const { id: server } = this.server;
-    const write = writePins(store, server, this.#version, record);
+    const write = writePins(store, this.server, this.#version, record);
     const [first, ...others] = events;
     const lost = first ? await ledger.appendIf([write], first) : !(await store.database.run(write.sql, write.params));
     if (lost) return false;

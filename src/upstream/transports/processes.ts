@@ -1,5 +1,6 @@
 // Starts a server as a process group, and sees to it that none outlives the gateway.
 import type { ChildProcess, ChildProcessWithoutNullStreams } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import spawn from 'cross-spawn';
 import type { StdioTransport } from '../../config/settings.js';
@@ -37,6 +38,15 @@ export function startProcess(settings: StdioTransport): ChildProcessWithoutNullS
     tellWatchdog();
   }
   return child as ChildProcessWithoutNullStreams;
+}
+
+/** Agents read this, so it names no path. */
+export function whyNotStarted({ command, args, cwd }: StdioTransport, code: string): string {
+  if (code === 'EACCES') return 'its command may not be executed';
+  if (code !== 'ENOENT') return `its command gave ${code}`;
+  if (cwd !== undefined && !existsSync(cwd)) return 'its cwd does not exist';
+  const isWholeLine = args.length === 0 && command.includes(' ');
+  return `its command does not exist${isWholeLine ? '; "command" is the program alone, and the rest goes in "args"' : ''}`;
 }
 
 /** Closes its input, then sends the whole group SIGTERM, then SIGKILL. */

@@ -5,7 +5,7 @@ import { type JsonObject, stringifyJson } from '../../protocol/json.js';
 import { type LineReader, LineSplitter } from '../../protocol/lines.js';
 import { codeOf, cutOff, failure, tooLarge, unreachable } from '../failures.js';
 import { answeredId, deliver } from './decode.js';
-import { startProcess, stopProcess } from './processes.js';
+import { startProcess, stopProcess, whyNotStarted } from './processes.js';
 import type { Receiver, Surroundings, Transport } from './transport.js';
 
 /** How far past the limit a line is followed to its end, before the process is given up. */
@@ -14,10 +14,6 @@ const OVERRUN_BYTES = 128 * 2 ** 20;
 const UNREAD_BYTES = 128 * 2 ** 20;
 /** How long the last output of a process is waited for, since a child of it may hold the pipe open. */
 const LAST_OUTPUT_MS = 250;
-const START_FAILURES: Record<string, string> = {
-  ENOENT: 'ENOENT: its command or its cwd does not exist',
-  EACCES: 'EACCES: its command may not be executed',
-};
 
 export class Stdio implements Transport, LineReader {
   readonly kind = 'stdio';
@@ -43,7 +39,7 @@ export class Stdio implements Transport, LineReader {
       const code = codeOf(error);
       // Only operators see the diagnostics, so they may name the command.
       diagnostics(`Cannot start ${settings.command}${settings.cwd ? ` in ${settings.cwd}` : ''}: ${code}\n`);
-      this.#end(unreachable(around.server, START_FAILURES[code] ?? `its command gave ${code}`));
+      this.#end(unreachable(around.server, whyNotStarted(settings, code)));
     });
     // Out of file descriptors, a child has no streams; its error follows.
     if (!child.stdout) return;
