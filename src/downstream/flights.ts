@@ -1,10 +1,12 @@
 // Everything in progress for clients: to refuse overload quickly, to cancel by id, and to end streams.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LiveSettings } from '../config/settings.js';
 import type { Cancellation } from '../protocol/call.js';
 import { GatewayError } from '../protocol/errors.js';
 import { stringifyJson } from '../protocol/json.js';
 import type { RequestId } from '../protocol/messages.js';
+import { Roster } from '../protocol/roster.js';
 import type { Arrival } from './channel.js';
 
 export interface Flight {
@@ -21,9 +23,10 @@ const RETRY_SOON = { headers: { 'retry-after': '1' }, unsent: true };
 
 export class Flights {
   draining = false;
-  readonly #all = { calls: new Set<Flight>(), streams: new Set<Flight>() };
+  readonly #all = { calls: new Roster<Flight>(), streams: new Roster<Flight>() };
   readonly #perAgent = { calls: new Map<string, number>(), streams: new Map<string, number>() };
-  readonly #bySession = new Map<string, Set<Flight>>();
+  readonly #bySession = new Map<string, Roster<Flight>>();
+  #lastTicket = 0;
   readonly #timer: NodeJS.Timeout;
 
   constructor(private readonly settings: LiveSettings) {
@@ -33,7 +36,8 @@ export class Flights {
     this.#timer = setInterval(() => this.#recheckStreams(expired), RECHECK_INTERVAL).unref();
   }
 
-  enter(flight: Flight): void {
+  /** Returns the ticket with which to leave. */
+  enter(flight: Flight): number {
     const { kind, session } = flight;
     const { limits } = this.settings.current;
     const agent = flight.arrival.agent.id;
@@ -43,14 +47,19 @@ export class Flights {
     if (own >= limits[ownLimit]) throw overloaded(`This agent has ${own} ${kind} open (limits.${ownLimit}).`);
     if (this.#all[kind].size >= limits[kind])
       throw overloaded(`The gateway has ${limits[kind]} ${kind} open (limits.${kind}).`);
-    this.#all[kind].add(flight);
+    const ticket = ++this.#lastTicket;
+    this.#all[kind].set(ticket, flight);
     this.#perAgent[kind].set(agent, own + 1);
-    if (session !== undefined)
-      this.#bySession.set(session, (this.#bySession.get(session) ?? new Set<Flight>()).add(flight));
+    if (session === undefined) return ticket;
+    const ofSession = this.#bySession.get(session) ?? new Roster<Flight>();
+    ofSession.set(ticket, flight);
+    this.#bySession.set(session, ofSession);
+    return ticket;
   }
 
-  leave(flight: Flight): void {
-    if (!this.#all[flight.kind].delete(flight)) return;
+  leave(ticket: number): void {
+    const flight = this.#all.calls.take(ticket) ?? this.#all.streams.take(ticket);
+    if (!flight) return;
     const counts = this.#perAgent[flight.kind];
     const agent = flight.arrival.agent.id;
     const own = (counts.get(agent) ?? 1) - 1;
@@ -58,7 +67,7 @@ export class Flights {
     else counts.set(agent, own);
     if (flight.session === undefined) return;
     const ofSession = this.#bySession.get(flight.session);
-    if (ofSession?.delete(flight) && ofSession.size === 0) this.#bySession.delete(flight.session);
+    if (ofSession?.take(ticket) && ofSession.size === 0) this.#bySession.delete(flight.session);
   }
 
   /** Cancels a session's request, or with no id all that it has open. */

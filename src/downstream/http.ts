@@ -1,4 +1,5 @@
 // `/mcp` and `/mcp/<serverId>`: where a call comes in.
+
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { FastifyInstance } from 'fastify';
@@ -8,6 +9,7 @@ import { DECISION_HEADER } from '../governance/selection.js';
 import { GatewayError } from '../protocol/errors.js';
 import { headerOf } from '../protocol/headers.js';
 import { isRevision, MODERN } from '../protocol/revisions.js';
+import { Roster } from '../protocol/roster.js';
 import type { Edge } from './adapter.js';
 import type { Answer, Arrival } from './channel.js';
 import { parseBody, refuse, serveBody } from './front-door.js';
@@ -20,7 +22,7 @@ import { streamSession } from './session-stream.js';
 const METADATA_PATH = '/.well-known/oauth-protected-resource';
 
 export function registerMcpRoutes(app: FastifyInstance, edge: Edge): void {
-  const open = new Set<HttpChannel>();
+  const open = new Roster<HttpChannel>();
   const keepAlive = setInterval(() => {
     for (const channel of open) channel.tick();
   }, KEEP_ALIVE_INTERVAL).unref();
@@ -43,7 +45,7 @@ export function registerMcpRoutes(app: FastifyInstance, edge: Edge): void {
 
 async function serve(
   edge: Edge,
-  open: Set<HttpChannel>,
+  open: Roster<HttpChannel>,
   request: IncomingMessage,
   response: ServerResponse,
   server?: string,
@@ -54,9 +56,9 @@ async function serve(
   // A stream begins with a 200, which to a decision's caller means "allow".
   const accept = DECISION_HEADER in headers ? 'application/json' : (headers.accept?.toLowerCase() ?? '*/*');
   const channel = new HttpChannel(response, trail, accept, defaultMode);
-  open.add(channel);
+  const ticket = open.add(channel);
   response.on('close', () => {
-    open.delete(channel);
+    open.take(ticket);
     if (!response.writableFinished) channel.left.cancel('The client disconnected.');
   });
   let counted = false;

@@ -50,7 +50,7 @@ export async function serveRequest(opening: Opening, selection: Selection, inBat
     session: caller.peer.session,
     id,
   };
-  edge.flights.enter(flight);
+  const ticket = edge.flights.enter(flight);
   const finish = measure(opening, request, adapter.label, callsTool);
   try {
     if (isDecision) {
@@ -67,7 +67,7 @@ export async function serveRequest(opening: Opening, selection: Selection, inBat
     finish(error);
     return refusalOf(opening, adapter, request, error, statusVerdicts);
   } finally {
-    edge.flights.leave(flight);
+    edge.flights.leave(ticket);
   }
 }
 

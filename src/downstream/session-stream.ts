@@ -60,7 +60,7 @@ export async function streamSession(edge: Edge, arrival: Arrival, session: Sessi
   };
 
   const flight: Flight = { kind: 'streams', arrival, cancellation, session: session.id };
-  edge.flights.enter(flight);
+  const ticket = edge.flights.enter(flight);
   channel.left.onCancel((reason) => cancellation.cancel(reason));
   cancellation.onCancel(watchLists(edge, caller, LIST_KINDS, deliver));
   const replaced = (): void => cancellation.cancel('The session opened another stream.');
@@ -70,5 +70,5 @@ export async function streamSession(edge: Edge, arrival: Arrival, session: Sessi
 
   await new Promise((ended) => cancellation.onCancel(ended));
   stopAllBut(new Set());
-  edge.flights.leave(flight);
+  edge.flights.leave(ticket);
 }

@@ -2,12 +2,15 @@
 //
 // A row that permits a send names its replica. Each replica stores one mark: a place in the ledger before which none
 // of its calls is open. When a replica dies, any other reads the ledger from that mark and closes what was left open.
+
 import type { Entry, Ledger, LedgerEvent } from '../ledger/ledger.js';
 import { asString } from '../protocol/json.js';
+import { Roster } from '../protocol/roster.js';
 import type { Statement, Store } from '../store/store.js';
 
 /** One round, from just before its verdict is written until its outcome is. */
 export interface OpenCall {
+  ticket: number;
   correlationId: string;
   /** Its rows come after this one. */
   after: number;
@@ -38,7 +41,7 @@ const INHERITED_FACTS = [
 
 export class OpenCalls {
   /** Oldest first. */
-  readonly #open = new Set<OpenCall>();
+  readonly #open = new Roster<OpenCall>();
   #head = 0;
   #absences = new Map<string, number>();
   #marking: Promise<void> | undefined;
@@ -51,13 +54,13 @@ export class OpenCalls {
   ) {}
 
   open(correlationId: string): OpenCall {
-    const call = { correlationId, after: this.#head, openedAt: performance.now(), abandoned: false };
-    this.#open.add(call);
+    const call = { ticket: 0, correlationId, after: this.#head, openedAt: performance.now(), abandoned: false };
+    call.ticket = this.#open.add(call);
     return call;
   }
 
   end(call: OpenCall): void {
-    this.#open.delete(call);
+    this.#open.take(call.ticket);
   }
 
   /** Records how a call ended. If this replica was taken for dead and the call closed by another, the row is a late one. */

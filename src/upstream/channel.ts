@@ -1,9 +1,11 @@
 // JSON-RPC over one transport: our ids, the requests in flight, and their deadlines.
+
 import type { GatewayError } from '../protocol/errors.js';
 import { type HeaderParam, mirroredHeaders } from '../protocol/headers.js';
 import { type JsonObject, RawNumber } from '../protocol/json.js';
 import type { Message, RequestId, RpcError } from '../protocol/messages.js';
 import { MODERN } from '../protocol/revisions.js';
+import { Roster } from '../protocol/roster.js';
 import { cutOff, Refusal, revisionRefused, revisionsOffered, timedOut } from './failures.js';
 import type { Receiver, Transport } from './transports/transport.js';
 
@@ -48,7 +50,7 @@ export function ownId(echoed: unknown): number {
 }
 
 export class Channel implements Receiver {
-  readonly pending = new Map<number, Pending>();
+  readonly pending = new Roster<Pending>();
   readonly transport: Transport;
   /** Absent during the handshake. */
   listener: ChannelListener | undefined;
@@ -126,7 +128,7 @@ export class Channel implements Receiver {
   close(error: GatewayError = cutOff(this.server, 'the gateway closed the connection')): Promise<void> {
     this.#closing ??= this.transport.close();
     clearTimeout(this.#timer);
-    for (const id of [...this.pending.keys()]) this.#take(id, false)?.failed(error);
+    for (const { id } of [...this.pending]) this.#take(id, false)?.failed(error);
     return this.#closing;
   }
 
@@ -175,13 +177,13 @@ export class Channel implements Receiver {
 
   /** An error without an id can only be about the handshake while nothing else has been sent. */
   #handshakeId(): number {
-    return (this.listener ? undefined : this.pending.keys().next().value) ?? Number.NaN;
+    const [oldest] = this.listener ? [] : this.pending;
+    return oldest?.id ?? Number.NaN;
   }
 
   #take(id: number, answered: boolean): Pending | undefined {
-    const pending = this.pending.get(id);
+    const pending = this.pending.take(id);
     if (!pending) return undefined;
-    this.pending.delete(id);
     this.transport.release?.(id, answered);
     return pending;
   }
@@ -189,7 +191,7 @@ export class Channel implements Receiver {
   #wake(): void {
     this.#wakeAt = Number.POSITIVE_INFINITY;
     const now = Date.now();
-    for (const pending of this.pending.values()) {
+    for (const pending of this.pending) {
       if (pending.dueAt <= now) pending.overdue();
       else this.wakeBy(pending.dueAt);
     }

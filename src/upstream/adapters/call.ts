@@ -66,7 +66,7 @@ export class Call implements Pending {
     const { channel, seat } = this.connection;
     // A call that only waited for answers is taken to end at once, except where other agents would bear that risk.
     const mayGoOn = this.attended || seat.agent === undefined;
-    if (mayGoOn && channel.pending.has(this.id)) this.connection.forsake(this.request.peer);
+    if (mayGoOn && channel.pending.get(this.id)) this.connection.forsake(this.request.peer);
     this.finish(error);
     channel.cancel(this.id, reason);
   }

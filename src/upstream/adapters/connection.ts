@@ -112,7 +112,7 @@ export abstract class Connection implements ChannelListener {
 
   /** The calls in flight, oldest first, if they are all one client's. Otherwise none. */
   callsOfOneClient(): Call[] {
-    const calls = [...this.channel.pending.values()].filter((pending) => pending instanceof Call);
+    const calls = [...this.channel.pending].filter((pending) => pending instanceof Call);
     const peer = calls[0]?.request.peer;
     const alone = this.#forsaken.every((earlier) => earlier.until <= Date.now() || sameClient(earlier.peer, peer));
     return alone && calls.every((call) => sameClient(call.request.peer, peer)) ? calls : [];

@@ -176,7 +176,7 @@ export class LegacyConnection extends Connection implements Desk {
   }
 
   #carriers(): LegacyCall[] {
-    return [...this.channel.pending.values()].filter(canCarry);
+    return [...this.channel.pending].filter(canCarry);
   }
 
   #withdraw(requestId: string, carrier: Pending | undefined): void {

@@ -1,7 +1,9 @@
 // The HTTP+SSE transport of 2024-11-05: one stream for all that the server says, and an endpoint to post to.
+
 import type { GatewayError } from '../../protocol/errors.js';
 import { type JsonObject, stringifyJson } from '../../protocol/json.js';
 import type { Revision } from '../../protocol/revisions.js';
+import { Roster } from '../../protocol/roster.js';
 import { cutOff, malformed } from '../failures.js';
 import { deliver } from './decode.js';
 import type { HttpRequest } from './http-client.js';
@@ -13,7 +15,7 @@ export class OldSse implements Transport {
   readonly kind = 'sse';
   revision: Revision | undefined;
   readonly #stream: HttpResponse;
-  readonly #posts = new Map<number, HttpResponse>();
+  readonly #posts = new Roster<HttpResponse>();
   #path: string | undefined;
   /** The handshake, until the server has said where to post it. */
   #waiting: (() => void) | undefined;
@@ -41,7 +43,7 @@ export class OldSse implements Transport {
       return;
     }
     const ended = (response: HttpResponse, error?: GatewayError): void => {
-      this.#posts.delete(id);
+      this.#posts.take(id);
       if (response.ok) return;
       const sent = { id, revision: this.revision, session: this.#path };
       const refusal = error ?? readRefusal(this.endpoint.server, sent, response.status, response.text());
@@ -57,12 +59,11 @@ export class OldSse implements Transport {
 
   release(id: number, answered: boolean): void {
     if (answered) return;
-    this.#posts.get(id)?.abort();
-    this.#posts.delete(id);
+    this.#posts.take(id)?.abort();
   }
 
   async close(): Promise<void> {
-    for (const response of [this.#stream, ...this.#posts.values()]) response.abort();
+    for (const response of [this.#stream, ...this.#posts]) response.abort();
   }
 
   #posting(envelope: JsonObject, extra?: Record<string, string>): HttpRequest {

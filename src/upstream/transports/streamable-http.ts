@@ -2,6 +2,7 @@ import type { GatewayError } from '../../protocol/errors.js';
 import { type Headers, headerOf } from '../../protocol/headers.js';
 import { type JsonObject, stringifyJson } from '../../protocol/json.js';
 import { MODERN, type Revision } from '../../protocol/revisions.js';
+import { Roster } from '../../protocol/roster.js';
 import { cutOff, malformed, Refusal } from '../failures.js';
 import { atMost, backoff } from '../waiting.js';
 import { deliver } from './decode.js';
@@ -27,7 +28,7 @@ export class StreamableHttp implements Transport {
   readonly kind = 'streamable-http';
   revision: Revision | undefined;
   #session: string | undefined;
-  readonly #requests = new Map<number, Stream>();
+  readonly #requests = new Roster<Stream>();
   readonly #standalone: Stream = { failures: 0 };
 
   constructor(
@@ -61,9 +62,8 @@ export class StreamableHttp implements Transport {
   }
 
   release(id: number, answered: boolean): void {
-    const stream = this.#requests.get(id);
+    const stream = this.#requests.take(id);
     if (!stream) return;
-    this.#requests.delete(id);
     if (answered && stream.response) stream.timer = setTimeout(stop, LINGER_MS, stream).unref();
     else stop(stream);
   }
@@ -73,7 +73,7 @@ export class StreamableHttp implements Transport {
   }
 
   async close(): Promise<void> {
-    for (const stream of [this.#standalone, ...this.#requests.values()]) stop(stream);
+    for (const stream of [this.#standalone, ...this.#requests]) stop(stream);
     this.#requests.clear();
     if (this.#session) await submit(this.endpoint, { method: 'DELETE', headers: this.#headers({}) }, GOODBYE_MS);
   }
@@ -102,7 +102,7 @@ export class StreamableHttp implements Transport {
     if (response.ok) {
       void deliver(response.text(), this.receiver, this.endpoint, id);
       // A server may accept a request here and answer it on its standalone stream.
-      if (!this.#requests.has(id) || (response.status === 202 && this.#standalone.response)) return;
+      if (!this.#requests.get(id) || (response.status === 202 && this.#standalone.response)) return;
       this.receiver.failed(id, malformed(server, `HTTP ${response.status} with no answer in it`));
       return;
     }
@@ -116,7 +116,7 @@ export class StreamableHttp implements Transport {
   #streamEnded(id: number, stream: Stream, error?: GatewayError): void {
     clearTimeout(stream.timer);
     stream.response = undefined;
-    if (!this.#requests.has(id)) return;
+    if (!this.#requests.get(id)) return;
     if (error?.code === 'result_too_large') {
       this.receiver.failed(id, error);
       return;
