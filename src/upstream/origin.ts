@@ -1,8 +1,8 @@
 // What a stdio command will run, found without running it. A value that cannot be known is left out.
 import { execFile } from 'node:child_process';
 import { createHash, hash } from 'node:crypto';
-import { constants, createReadStream } from 'node:fs';
-import { access, readFile, stat } from 'node:fs/promises';
+import { constants } from 'node:fs';
+import { access, open, readFile, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
@@ -18,6 +18,7 @@ const INTERPRETER =
 const INLINE = ['-e', '-c', '-m', '--eval', '--print'];
 /** Options whose value is a file, but not the script. */
 const PRELOADS = ['-r', '--require', '--import', '--loader', '--env-file', '--config', '-cp', '--directory'];
+const READ_BYTES = 256 * 1024;
 const INSPECT_MS = 10_000;
 
 const digests = new LRUCache<string, Promise<string | undefined>>({ max: 512 });
@@ -87,8 +88,18 @@ async function fileDigest(file: string): Promise<string | undefined> {
 
 async function digestFile(file: string): Promise<string> {
   const digest = createHash('sha256');
-  for await (const chunk of createReadStream(file)) digest.update(chunk);
-  return `sha256:${digest.digest('hex')}`;
+  // One buffer, since a stream would leave as much garbage as the program is large.
+  const buffer = Buffer.allocUnsafe(READ_BYTES);
+  const handle = await open(file);
+  try {
+    for (;;) {
+      const { bytesRead } = await handle.read(buffer);
+      if (bytesRead === 0) return `sha256:${digest.digest('hex')}`;
+      digest.update(buffer.subarray(0, bytesRead));
+    }
+  } finally {
+    await handle.close();
+  }
 }
 
 /** Where npx looks: the project around its working folder, then its cache. */
