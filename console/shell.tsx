@@ -76,7 +76,7 @@ export function Shell({ operator }: { operator: string }): VNode {
         </nav>
         <div class="account">
           <span class="who muted">
-            <Name value={operator} />
+            <Name value={operator.replace(/^oauth:[^#]*#/, '')} />
           </span>
           <IconButton icon="keyboard" label="Keyboard shortcuts" onClick={showHelp} />
           <IconButton icon="theme" label="Switch between light and dark" onClick={switchTheme} />

@@ -35,6 +35,7 @@ async function check(command: string[], { json, strict, offline, ...flags }: Fla
     : await (await import('./probe.js')).probe(settings, progress);
   const { servers } = found;
   const warnings = [...settings.warnings, ...found.warnings];
+  if (settings.database && !settings.secret) warnings.push('No ISTHMUS_SECRET is set here, and PostgreSQL needs one.');
   const errorCount = servers.flatMap((server) => server.errors).length;
   const warningCount = warnings.length + servers.flatMap((server) => server.warnings).length;
   const ok = errorCount === 0 && !(strict && warningCount > 0);

@@ -17,6 +17,8 @@ import { duration, size, timerDelay } from './units.js';
 import { createExpander } from './variables.js';
 import { resolveWorkspaces } from './workspaces.js';
 
+const SAFE_SECRET_LENGTH = 16;
+
 export function settingsOf(file: unknown, overrides: Overrides, source: Source): Settings {
   if (!isObject(file)) throw source.error([], 'must be a mapping of keys to values, such as mcpServers.');
   const env = overrides.env ?? process.env;
@@ -70,6 +72,9 @@ export function settingsOf(file: unknown, overrides: Overrides, source: Source):
     callbacks: callbacksOf(document, source),
     limits: limitsOf(document, source),
   };
+  if (secret && secret.length < SAFE_SECRET_LENGTH) {
+    source.warn(['secret'], 'is short enough to guess. Make one with: openssl rand -base64 32');
+  }
   if (isOpenToAll(settings)) {
     throw source.error(
       ['host'],

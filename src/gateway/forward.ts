@@ -49,7 +49,7 @@ export async function forward(parts: Parts, request: Request, leg: Leg): Promise
     trail.upstreamRevision = reply.revision;
     outcome = await accept(parts, request, leg, reply, screen);
   } catch (error) {
-    outcome = asGatewayError(error);
+    outcome = asFailure(error, leg);
     if (!outcome.unsent) trail.upstreamRevision ??= parts.router.revisionOf(target.server);
     if (reply?.outcome.kind === 'input_required') {
       parts.router.abandon(target.server, reply.outcome.requestState, outcome.message, reply.home);
@@ -139,7 +139,16 @@ function asks(outcome: Outcome): boolean {
   return outcome.kind === 'input_required' && Object.keys(outcome.inputRequests).length > 0;
 }
 
+/** A round that finds its parked call gone was never sent, but that call was running, and nobody knows how it ended. */
+function asFailure(thrown: unknown, { round }: Leg): GatewayError {
+  const error = asGatewayError(thrown);
+  const isGone = error.code === 'replica_gone' || error.code === 'invalid_request_state';
+  if (!isGone || round?.home === undefined || !error.unsent) return error;
+  const message = 'The call was lost while it waited for this answer. It may have run: check before repeating it.';
+  return new GatewayError(error.code, message, { data: error.data, cause: error });
+}
+
 function uncertain(failure: GatewayError): GatewayError {
-  const message = `${failure.message} The call may have run, and will not be run again under this idempotency id.`;
+  const message = `${failure.message} It will not be run again under this idempotency id.`;
   return new GatewayError('server_execution_uncertain', message, { cause: failure });
 }

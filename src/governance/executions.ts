@@ -43,6 +43,13 @@ const FORGOTTEN: Refusal = {
   code: 'server_execution_result_expired',
   message: 'The call with this idempotency id has run, and its result is no longer kept (idempotency.retention).',
 };
+const UNANSWERED: Refusal = {
+  verdict: 'invalid',
+  code: 'server_execution_uncertain',
+  message:
+    'The call with this idempotency id got no answer to its question in time (limits.inputTtl), and will not run ' +
+    'again. Check its effect before using a new id.',
+};
 const STATE_SPENT: Refusal = {
   verdict: 'invalid',
   code: 'invalid_request_state',
@@ -73,7 +80,7 @@ export class Executions {
 
     const retained = result !== null && forgetAt !== null && forgetAt > Date.now();
     const kept = retained && (this.store.keys.open(PURPOSE, result, lookup + binding) as Kept | undefined);
-    if (!kept) throw await docket.refuse(FORGOTTEN);
+    if (!kept) throw await docket.refuse(state === 'asking' ? UNANSWERED : FORGOTTEN);
     const outcome = kept.kind === 'refused' ? new GatewayError(kept.code, kept.message, { data: kept.data }) : kept;
     return { kind: 'replay', correlationId, outcome };
   }
@@ -106,12 +113,14 @@ export class Executions {
       outcome instanceof GatewayError
         ? { kind: 'refused', code: outcome.code, message: outcome.message, data: outcome.data }
         : outcome;
+    const isAsking = kept.kind === 'input_required';
+    const { idempotency, limits } = this.settings.current;
     return {
       sql: 'UPDATE executions SET state = ?, result = ?, forget_at = ? WHERE lookup = ?',
       params: [
-        kept.kind === 'input_required' ? 'asking' : 'done',
+        isAsking ? 'asking' : 'done',
         this.store.keys.seal(PURPOSE, kept, lookup + bindingOf(docket)),
-        Math.ceil(Date.now() + this.settings.current.idempotency.retention),
+        Math.ceil(Date.now() + (isAsking ? limits.inputTtl : idempotency.retention)),
         lookup,
       ],
     };

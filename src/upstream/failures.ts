@@ -40,7 +40,8 @@ export function cutOff(server: string, cause: string): GatewayError {
 }
 
 export function timedOut(server: string, ms: number, unsent = false): GatewayError {
-  return failure('upstream_timeout', server, `did not answer in ${ms} ms. Check it, or raise its "timeout".`, unsent);
+  const what = `did not answer in ${ms} ms. Check it, or raise its "timeout".`;
+  return failure('upstream_timeout', server, unsent ? what : `${what} The request may have run.`, unsent);
 }
 
 export function tooLarge(server: string, limit: 'resultBytes' | 'nesting', value: number): GatewayError {
@@ -53,7 +54,8 @@ export function malformed(server: string, what: string): GatewayError {
 }
 
 export function cancelled(reason: string, unsent = false): GatewayError {
-  return new GatewayError('cancelled', `The call was cancelled: ${reason}`, { unsent });
+  const effect = unsent ? '' : ' It may have run: check first.';
+  return new GatewayError('cancelled', `The call was cancelled: ${reason}${effect}`, { unsent });
 }
 
 export function unknownState(server: string): GatewayError {

@@ -86,13 +86,20 @@ it('names the rule whose condition does not compile', async () => {
   expect(await check({ policy: { rules } })).toMatchObject({ code: 2, stderr: expect.stringContaining('large') });
 });
 
+it.each([
+  [{ secret: 'short' }, /secret is short enough to guess/],
+  [{ database: 'postgres://127.0.0.1/isthmus' }, /No ISTHMUS_SECRET is set/],
+])('warns of the secret in %j', async (settings, warning) => {
+  expect(await check(settings, '--offline')).toMatchObject({ code: 0, stdout: expect.stringMatching(warning) });
+});
+
 const EXAMPLES = join(ROOT, 'examples');
 it.each(readdirSync(EXAMPLES).filter((name) => /\.(yaml|json)$/.test(name)))('accepts examples/%s', async (name) => {
   const file = join(EXAMPLES, name);
   const fill = (variable) => `${variable === 'DATABASE_URL' ? 'postgres' : 'https'}://example.com/${variable}`;
   const variables = [...readFileSync(file, 'utf8').matchAll(/\$\{(\w+)\}/g)].map(([, each]) => [each, fill(each)]);
   const report = await home.json(['check', '--offline', '--strict', '--config', file], {
-    env: Object.fromEntries(variables),
+    env: { ...Object.fromEntries(variables), ISTHMUS_SECRET: 'fake-secret-'.repeat(4) },
   });
   expect(report).toMatchObject({ ok: true, warnings: [] });
 });

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { unreliableLink } from '../store/backends.js';
 import { MODERN, rawClient, textOf } from '../support/clients.js';
 import { ACCEPT, accepting, codeOf, isRunning, startGate, underId } from '../support/gate.js';
 import { fixture, ROOT, scratch } from '../support/gateway.js';
@@ -50,6 +51,8 @@ withReplicas((site) => {
     const [there, here] = [on(owner, 'killed'), on(survivor, 'killed')];
     const { pid } = await report(there, 'whoami');
     const parked = await here.call('browser__ask');
+    const parkedId = { 'isthmus/idempotency-id': randomUUID() };
+    const parkedUnderId = await here.call('browser__ask', {}, { params: { _meta: parkedId } });
     const { taskId } = (await there.call('jobs__slow_compute', { seconds: 600 })).result;
     const legacy = on(owner, 'killed', '2025-11-25');
     await legacy.initialize();
@@ -71,6 +74,10 @@ withReplicas((site) => {
     ];
     expect(answers.map(codeOf)).toEqual(['replica_gone', 'replica_gone', 'unknown_task', 'replica_gone']);
     expect(answers[2].error.message).toContain('held this task has stopped');
+    const answer = await here.call('browser__ask', {}, accepting(parkedUnderId));
+    const repeat = await here.call('browser__ask', {}, { params: { _meta: parkedId } });
+    expect([answer, repeat].map(codeOf)).toEqual(['server_execution_uncertain', 'server_execution_uncertain']);
+    expect((await endingsOf('killed', 'browser__ask')).filter((row) => row.endsWith('uncertain'))).toHaveLength(2);
     expect((await report(here, 'whoami')).pid).not.toBe(pid);
     await expect.poll(() => isRunning(pid)).toBe(false);
 
@@ -123,6 +130,15 @@ withReplicas((site) => {
     expect((await report(here, 'whoami')).pid).not.toBe(pid);
     finish();
     expect([codeOf(await own), codeOf(await passedOn), await exited]).toEqual(['ok', 'ok', 0]);
+  });
+
+  test('SIGTERM ends a replica whose database hangs', async () => {
+    const link = await unreliableLink(await site.postgres.createDatabase());
+    const [replica] = await site.start(1, { database: link.url });
+    // Leaves idle connections, which are closed politely and so wait for the server.
+    await Promise.all(Array.from({ length: 16 }, () => replica.api('/verify')));
+    link.hung = true;
+    expect(await replica.kill()).toBe(0);
   });
 
   test('while the database is down /readyz fails and nothing is sent, and both recover unaided', async () => {

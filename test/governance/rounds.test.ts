@@ -71,6 +71,14 @@ describe.each(DATABASES)('input rounds on %s', (database) => {
     expect((await node.admit({ round })).kind).toBe('permit');
   });
 
+  it('under an idempotency id stop repeating a question that can no longer be answered', async () => {
+    const node = await start(database, { limits: { inputTtl: '1m' } });
+    const idempotencyId = randomUUID();
+    await (await node.admit({ idempotencyId })).settle(QUESTION);
+    node.skip(61_000);
+    expect((await refusal(node.admit({ idempotencyId }))).code).toBe('server_execution_uncertain');
+  });
+
   it('are no conflict under one idempotency id, and replay the latest answer', async () => {
     const node = await start(database);
     const idempotencyId = randomUUID();

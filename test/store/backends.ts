@@ -68,13 +68,14 @@ export async function unreliableLink(url: string) {
   const target = new URL(url);
   const port = Number(target.port);
   const link = { url: '', hung: false, loseNextCommit: false };
-  const server = createServer((near) => {
+  const server = createServer({ allowHalfOpen: true }, (near) => {
     const far = connect(port, '127.0.0.1');
     let losing = false;
     near.on('data', (data) => {
       if (link.loseNextCommit && data.includes('COMMIT\0')) [losing, link.loseNextCommit] = [true, false];
       if (!link.hung) far.write(data);
     });
+    near.on('end', () => link.hung || near.destroy());
     far.on('data', (data) => (losing ? near.destroy() : near.write(data)));
     for (const socket of [near, far]) {
       sockets.add(socket.setNoDelay());

@@ -1,3 +1,4 @@
+import { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
 import { messageOf } from '../../protocol/errors.js';
@@ -16,13 +17,16 @@ export class PostgresDatabase implements Database {
   private readonly pool: pg.Pool;
   /** Set while the server hangs. Statements are then refused at once, instead of each waiting out its time. */
   private hung?: Error;
+  private readonly config: pg.ClientConfig;
+  private readonly sockets = new Set<Socket>();
 
   private constructor(
     private readonly driver: typeof pg,
-    private readonly config: pg.ClientConfig,
+    config: pg.ClientConfig,
     private readonly log: Logger,
   ) {
-    this.pool = new driver.Pool({ ...config, max: 8 });
+    this.config = { ...config, stream: () => this.newSocket() };
+    this.pool = new driver.Pool({ ...this.config, max: 8 });
     // A broken connection also fails its next statement, which is where it is reported.
     this.pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
   }
@@ -100,6 +104,14 @@ export class PostgresDatabase implements Database {
 
   async close(): Promise<void> {
     if (!this.pool.ending) await this.pool.end();
+    // A hung server never closes its side, which would keep the process alive.
+    for (const socket of this.sockets) socket.destroy();
+  }
+
+  private newSocket(): Socket {
+    const socket = new Socket();
+    this.sockets.add(socket);
+    return socket.on('close', () => this.sockets.delete(socket));
   }
 
   private async migrate(): Promise<void> {

@@ -50,7 +50,7 @@ export abstract class Connection implements ChannelListener {
   retired = false;
   readonly closed: Promise<void>;
   #markClosed: (closing: Promise<void>) => void = () => {};
-  /** The last two clients that cancelled a call, latest first, and until when those calls may still be running. */
+  /** Who last cancelled a call, and until when it may still run: the latest client, another agent, another session. */
   #forsaken: { peer: Peer; until: number }[] = [];
 
   constructor(
@@ -107,14 +107,17 @@ export abstract class Connection implements ChannelListener {
 
   forsake(peer: Peer): void {
     const others = this.#forsaken.filter((earlier) => !sameClient(earlier.peer, peer));
-    this.#forsaken = [{ peer, until: Date.now() + AFTERMATH_MS }, ...others.slice(0, 1)];
+    const ofAnotherAgent = others.find((earlier) => !sameAgent(earlier.peer, peer));
+    const ofAnotherSession = others.find((earlier) => sameAgent(earlier.peer, peer));
+    const kept = [ofAnotherAgent, ofAnotherSession].filter((earlier) => earlier !== undefined);
+    this.#forsaken = [{ peer, until: Date.now() + AFTERMATH_MS }, ...kept];
   }
 
-  /** The calls in flight, oldest first, if they are all one client's. Otherwise none. */
-  callsOfOneClient(): Call[] {
+  /** The calls in flight, oldest first, if they are all one client's and no stranger's call may linger. Otherwise none. */
+  callsOfOneClient(isNoStranger: typeof sameClient = sameClient): Call[] {
     const calls = [...this.channel.pending].filter((pending) => pending instanceof Call);
     const peer = calls[0]?.request.peer;
-    const alone = this.#forsaken.every((earlier) => earlier.until <= Date.now() || sameClient(earlier.peer, peer));
+    const alone = this.#forsaken.every((earlier) => earlier.until <= Date.now() || isNoStranger(earlier.peer, peer));
     return alone && calls.every((call) => sameClient(call.request.peer, peer)) ? calls : [];
   }
 
@@ -161,7 +164,7 @@ export abstract class Connection implements ChannelListener {
   #log(notification: Required<Notification>, carrier: Pending | undefined): void | Promise<void> {
     const wants = (call: Pending): call is Call =>
       call instanceof Call && call.attended && reachesLevel(notification.params.level, call.request.logLevel);
-    const call = (carrier ? [carrier] : this.callsOfOneClient()).findLast(wants);
+    const call = (carrier ? [carrier] : this.callsOfOneClient(sameAgent)).findLast(wants);
     if (call) return call.notify(notification, call === carrier);
     if (!carrier) this.host.aside(this, notification);
   }
@@ -170,4 +173,8 @@ export abstract class Connection implements ChannelListener {
 /** A legacy client is its session; a modern one is its agent. */
 export function sameClient(one: Peer, other: Peer | undefined): boolean {
   return one.agent === other?.agent && one.session === other.session;
+}
+
+function sameAgent(one: Peer, other: Peer | undefined): boolean {
+  return one.agent === other?.agent;
 }
