@@ -69,7 +69,7 @@ export async function interleave(contestants, rounds, measure) {
  * The warm-up is a count, since that is what the JIT goes by, and a shorter one wakes a process that sat out a turn.
  */
 export async function compareCalls(contestants, { quick, rounds }, limit, alsoMeasure) {
-  const [warmUp, wakeUp] = quick ? [64, 32] : [20_000, 1_000];
+  const [warmUp, wakeUp] = quick ? [64, 32] : [20_000, 3_000];
   for (const [name, clients] of Object.entries(contestants)) {
     progress(`warming up: ${name}`);
     await throughput(clients, { calls: warmUp });

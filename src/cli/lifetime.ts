@@ -1,9 +1,12 @@
 // A gateway as a process: it starts, reloads on SIGHUP, and drains when it is told to stop.
+import { setFlagsFromString } from 'node:v8';
 import type { Gateway, GatewayOptions } from '../index.js';
 import { CommandError, EXIT } from './exit.js';
 
 /** npm passes on a Ctrl-C that the terminal has already sent, so one key press can arrive twice. */
 const ECHO_MS = 500;
+/** On a large machine V8 would let the heap grow to four times what is alive before it collects. */
+const HEAP_GROWTH = '--heap-growing-percent=20';
 
 /** Resolves at the first SIGTERM or SIGINT. A later one ends the process without waiting for calls. */
 function stopSignal(): Promise<void> {
@@ -23,6 +26,7 @@ export async function runGateway(
   options: GatewayOptions,
   work: (gateway: Gateway, stopped: Promise<void>) => Promise<void>,
 ): Promise<void> {
+  setFlagsFromString(HEAP_GROWTH);
   const stopped = stopSignal();
   const starting = import('../index.js').then(({ createGateway }) => createGateway(options));
   // A failure to start is reported below.

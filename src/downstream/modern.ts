@@ -16,6 +16,7 @@ import { type Named, servedTo } from './revision.js';
 
 export const LISTEN = 'subscriptions/listen';
 const DISCOVER = 'server/discover';
+const OWN_META = { [META.serverInfo]: IMPLEMENTATION };
 
 const STATUS_OF_ERROR = new Map<number, number>([
   [RPC.missingCapability, 400],
@@ -62,8 +63,9 @@ function run(opening: Opening, request: Request): Promise<Outcome> {
 }
 
 function encode(outcome: Exclude<Outcome, { kind: 'error' }>): JsonObject {
-  const _meta = { ...asObject(outcome.result._meta), [META.serverInfo]: IMPLEMENTATION };
-  const result = { ...outcome.result, resultType: outcome.kind, _meta };
+  const passed = outcome.result._meta;
+  const _meta = isObject(passed) ? { ...passed, ...OWN_META } : OWN_META;
+  const result = { resultType: outcome.kind, ...outcome.result, _meta };
   if (outcome.kind !== 'input_required') return result;
   const questions = Object.entries(outcome.inputRequests).map(([key, question]) => [key, modernQuestion(question)]);
   return {

@@ -1,5 +1,4 @@
 // Answers a server's sampling request through an OpenAI-compatible chat completions endpoint.
-import { request } from 'undici';
 import type { InputSettings } from '../config/settings.js';
 import { GatewayError } from '../protocol/errors.js';
 import {
@@ -92,6 +91,7 @@ function toChatPart({ type, text, data, mimeType }: JsonObject): JsonObject {
 async function post(chat: JsonObject, llm: Llm, signal: AbortSignal): Promise<Reply> {
   const url = new URL(llm.url);
   url.pathname = `${url.pathname.replace(/\/$/, '')}/chat/completions`;
+  const { request } = await import('undici');
   const response = await request(url, {
     method: 'POST',
     headers: { 'content-type': 'application/json', authorization: llm.apiKey ? `Bearer ${llm.apiKey}` : undefined },

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { Agent, request } from 'undici';
+import type { Agent } from 'undici';
 import type { Logger } from './telemetry.js';
 
 export type Channel = 'Slack' | 'Teams' | 'callback';
@@ -10,7 +10,7 @@ const TIMEOUT_MS = 5000;
 
 /** Posts in the background, once, following no redirect. */
 export class Courier {
-  private readonly dispatcher = new Agent({ connectTimeout: TIMEOUT_MS });
+  private dispatcher?: Agent;
   private readonly inFlight = {
     Slack: new Set<Promise<void>>(),
     Teams: new Set<Promise<void>>(),
@@ -36,11 +36,13 @@ export class Courier {
 
   async close(): Promise<void> {
     await Promise.all(Object.values(this.inFlight).flatMap((deliveries) => [...deliveries]));
-    await this.dispatcher.destroy();
+    await this.dispatcher?.destroy();
   }
 
   /** Resolves to the kind of failure, if any. Never an error's message: it may quote the URL, which is a secret. */
   private async deliver(url: string, body: string, headers: Record<string, string>): Promise<string | undefined> {
+    const { Agent, request } = await import('undici');
+    this.dispatcher ??= new Agent({ connectTimeout: TIMEOUT_MS });
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     try {
       const response = await request(url, {

@@ -78,11 +78,11 @@ export class Channel implements Receiver {
     this.wakeBy(pending.dueAt);
     const headers =
       transport.revision === MODERN && transport.kind !== 'stdio'
-        ? { ...extras.traceHeaders, ...mirroredHeaders(method, params, extras.headerParams) }
+        ? Object.assign(mirroredHeaders(method, params, extras.headerParams), extras.traceHeaders)
         : extras.traceHeaders;
     transport.request(
       pending.id,
-      { ...extras.envelopeExtras, jsonrpc: '2.0', id: pending.id, method, params },
+      { jsonrpc: '2.0', id: pending.id, method, params, ...extras.envelopeExtras },
       headers,
     );
   }

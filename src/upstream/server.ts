@@ -218,7 +218,9 @@ export class Server implements Upstream, Host {
       this.#sendOn(next, round, false);
     };
     connection.send({
-      ...round,
+      request,
+      exchange,
+      resolve: round.resolve,
       reject: (error) => {
         if (mayResend && error instanceof Refusal && error.details.remedy) resend(error).catch(round.reject);
         else round.reject(error);

@@ -2,7 +2,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Outcome } from '../../protocol/call.js';
 import type { GatewayError } from '../../protocol/errors.js';
-import { asArray, asObject, asString, type JsonObject } from '../../protocol/json.js';
+import { asArray, asObject, asString, isObject, type JsonObject } from '../../protocol/json.js';
 import { IMPLEMENTATION, META, type Notification } from '../../protocol/messages.js';
 import { MODERN } from '../../protocol/revisions.js';
 import { type Answer, nextId, ownId, type Pending } from '../channel.js';
@@ -21,12 +21,8 @@ const TASK_ENDINGS: unknown[] = ['completed', 'failed', 'cancelled'];
 type Listen = { subject?: Subject; acknowledged(accepted: JsonObject): void };
 
 export function modernMeta(capabilities: JsonObject, others?: unknown): JsonObject {
-  return {
-    ...asObject(others),
-    [META.revision]: MODERN,
-    [META.clientInfo]: IMPLEMENTATION,
-    [META.capabilities]: capabilities,
-  };
+  const own = { [META.revision]: MODERN, [META.clientInfo]: IMPLEMENTATION, [META.capabilities]: capabilities };
+  return isObject(others) ? { ...others, ...own } : own;
 }
 
 export function describeModern(discovered: JsonObject): Description {
@@ -72,10 +68,11 @@ export class ModernConnection extends Connection {
     }
 
     const call = new Call(this, round);
-    const _meta = modernMeta(request.peer.capabilities, request.params._meta);
+    const { _meta: passed, ...rest } = request.params;
+    const _meta = modernMeta(request.peer.capabilities, passed);
     if (request.wantsProgress) _meta.progressToken = call.id;
     if (request.logLevel) _meta[META.logLevel] = request.logLevel;
-    const params: JsonObject = { ...request.params, _meta };
+    const params: JsonObject = { _meta, ...rest };
     if (inputResponses) params.inputResponses = inputResponses;
     if (requestState !== STATE.modern) params.requestState = requestState.slice(STATE.modernWith.length);
     this.channel.start(call, request.method, params, request);

@@ -1,14 +1,18 @@
 // HTTP to one server: its sockets, its headers, its credentials and its redirects.
 import { createHash, type X509Certificate } from 'node:crypto';
+import { createRequire } from 'node:module';
 import { unescape as percentDecode } from 'node:querystring';
 import { createSecureContext, rootCertificates, TLSSocket } from 'node:tls';
-import { buildConnector, type Dispatcher, Pool } from 'undici';
+import type { buildConnector, Dispatcher, Pool } from 'undici';
 import type { HttpTransport } from '../../config/settings.js';
 import { GatewayError } from '../../protocol/errors.js';
 import { type Headers, headerOf } from '../../protocol/headers.js';
 import { IMPLEMENTATION } from '../../protocol/messages.js';
 import { asUnsent, codeOf, cutOff, unreachable } from '../failures.js';
 import type { Origin } from '../upstream.js';
+
+/** Loaded for the first HTTP server, since it takes 8 MB. */
+const undici = (): typeof import('undici') => createRequire(import.meta.url)('undici');
 
 const MAX_REDIRECTS = 3;
 const ABORTED = new Error('The response is no longer wanted.');
@@ -54,6 +58,7 @@ export class HttpClient {
       this.headers.authorization = `Basic ${Buffer.from(percentDecode(`${username}:${password}`)).toString('base64')}`;
     }
     for (const [name, value] of Object.entries(settings.headers)) this.headers[name.toLowerCase()] = value;
+    const { Pool } = undici();
     this.pool = new Pool(origin, { headersTimeout: 0, bodyTimeout: 0, connect: connector(settings, checkOrigin) });
   }
 
@@ -70,7 +75,7 @@ export class HttpClient {
 function connector({ ca }: HttpTransport, checkOrigin: (origin: Origin) => Promise<void>): buildConnector.connector {
   const secureContext = ca ? createSecureContext({ ca: [...rootCertificates, ca] }) : undefined;
   // A resumed TLS session shows no certificate, so none is resumed.
-  const connect = buildConnector({ maxCachedSessions: 0, secureContext });
+  const connect = undici().buildConnector({ maxCachedSessions: 0, secureContext });
   const check = async (socket: TLSSocket): Promise<void> => {
     const { publicKey } = socket.getPeerX509Certificate() as X509Certificate;
     const digest = createHash('sha256').update(publicKey.export({ type: 'spki', format: 'der' }));
@@ -158,7 +163,7 @@ export class Flight implements Dispatcher.DispatchHandler {
   #dispatch(): void {
     if (this.#done) return;
     const { method, body } = this.request;
-    const headers = { ...this.client.headers, ...this.request.headers };
+    const headers = Object.assign({}, this.client.headers, this.request.headers);
     if (this.#authorization) headers.authorization = this.#authorization;
     this.client.pool.dispatch({ method, path: this.#path, headers, body }, this);
   }

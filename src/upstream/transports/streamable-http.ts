@@ -10,7 +10,6 @@ import { readRefusal } from './http-refusal.js';
 import { type Cursor, type Endpoint, HttpResponse, submit } from './http-response.js';
 import type { Receiver, Transport } from './transport.js';
 
-const POST_HEADERS = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
 /** How long an answered stream gets to end by itself, which keeps its socket for the next request. */
 const LINGER_MS = 1000;
 /** Some servers send the headers of a stream only with its first event. */
@@ -43,7 +42,7 @@ export class StreamableHttp implements Transport {
   request(id: number, envelope: JsonObject, extra?: Record<string, string>): void {
     const stream: Stream = { failures: 0 };
     this.#requests.set(id, stream);
-    const headers = this.#headers({ ...POST_HEADERS, ...extra });
+    const headers = this.#postHeaders(extra);
     stream.response = new HttpResponse(
       this.endpoint,
       { method: 'POST', headers, body: stringifyJson(envelope) },
@@ -57,8 +56,7 @@ export class StreamableHttp implements Transport {
   }
 
   post(envelope: JsonObject): Promise<boolean> {
-    const headers = this.#headers({ ...POST_HEADERS });
-    return submit(this.endpoint, { method: 'POST', headers, body: stringifyJson(envelope) });
+    return submit(this.endpoint, { method: 'POST', headers: this.#postHeaders(), body: stringifyJson(envelope) });
   }
 
   release(id: number, answered: boolean): void {
@@ -81,6 +79,14 @@ export class StreamableHttp implements Transport {
   readonly #keepSession = (_: HttpResponse, headers: Headers): void => {
     this.#session = headerOf(headers, 'mcp-session-id');
   };
+
+  #postHeaders(more?: Record<string, string>): Record<string, string> {
+    return this.#headers({
+      'content-type': 'application/json',
+      accept: 'application/json, text/event-stream',
+      ...more,
+    });
+  }
 
   #headers(headers: Record<string, string>): Record<string, string> {
     if (this.revision) headers['mcp-protocol-version'] = this.revision;
