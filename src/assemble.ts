@@ -10,7 +10,7 @@ import { openIdentity } from './governance/identity/index.js';
 import { checkPolicies, openGovernor } from './governance/index.js';
 import { openLedger } from './ledger/index.js';
 import { openStore } from './store/index.js';
-import { createLoginStore } from './store/logins.js';
+import { SealedLogins } from './store/logins.js';
 import { createTelemetry } from './telemetry/index.js';
 import type { Logger } from './telemetry/telemetry.js';
 import { createUpstreams } from './upstream/index.js';
@@ -59,7 +59,7 @@ export async function assemble(
         .append({ ...row, authorized: event !== 'MCP_INPUT_UNATTRIBUTED' })
         .catch((err: unknown) => log.warn({ err, event }, 'An event was not recorded.'));
     };
-    const credentials = createCredentials({ logins: options.logins ?? createLoginStore(store), log });
+    const credentials = createCredentials({ logins: options.logins ?? new SealedLogins(store), log });
     const upstreams = keep(createUpstreams({ settings, log, credentials, record }));
     const catalog = keep(
       await openCatalog({

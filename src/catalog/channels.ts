@@ -43,6 +43,7 @@ export class Channel {
     if (!this.link || !previous) return;
     for (const [collection, items] of listsOf(listing)) {
       const before = previous.lists[collection];
+      if (before === items) continue;
       for (const name of new Set([...items.keys(), ...(before?.keys() ?? [])])) {
         if (canonicalJson(before?.get(name)) === canonicalJson(items.get(name))) continue;
         const subject = subjectOf(collection, name);

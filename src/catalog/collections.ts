@@ -49,6 +49,7 @@ export function changedKinds(previous: Listing | undefined, listing: Listing): L
   const kinds = new Set<ListKind>();
   for (const [collection, items] of listsOf(listing)) {
     const before = previous?.lists[collection];
+    if (before === items) continue;
     const same =
       before?.size === items.size &&
       [...items].every(([name, item]) => canonicalJson(before.get(name)) === canonicalJson(item));

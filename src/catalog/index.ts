@@ -17,12 +17,12 @@ import { type Part, partOf } from './collections.js';
 import { settlesWithin } from './deadlines.js';
 import { mergeCapabilities, mergeInstructions } from './describe.js';
 import { Directory } from './directory.js';
+import { Finder } from './finder.js';
 import { quote } from './names.js';
 import type { CatalogParts } from './parts.js';
 import { diffOf } from './pins/diff.js';
 import { PINS_TOPIC } from './pins/warden.js';
 import { itemProblems, reportOf } from './report.js';
-import { Router } from './router.js';
 import { Source } from './source.js';
 import { mapResultUris } from './uris.js';
 
@@ -40,14 +40,14 @@ export async function openCatalog(parts: CatalogParts): Promise<Catalog> {
 
 class LiveCatalog implements Catalog {
   readonly #directory: Directory;
-  readonly #router: Router;
+  readonly #finder: Finder;
   readonly #listeners: ((change: CatalogChange) => void)[] = [];
   readonly #firstSyncs = new WeakMap<Source, Promise<unknown>>();
   #closed = false;
 
   constructor(private readonly parts: CatalogParts) {
     this.#directory = new Directory(parts);
-    this.#router = new Router(this.#directory, parts.settings);
+    this.#finder = new Finder(this.#directory, parts.settings);
   }
 
   async open(): Promise<void> {
@@ -94,19 +94,19 @@ class LiveCatalog implements Catalog {
   }
 
   findTool(name: string, view: View): Promise<Tool> {
-    return this.#router.find('tools', name, view) as Promise<Tool>;
+    return this.#finder.find('tools', name, view) as Promise<Tool>;
   }
 
   peekTool(name: string, view: View): Tool | undefined {
-    return this.#router.peek('tools', name, view) as Tool | undefined;
+    return this.#finder.peek('tools', name, view) as Tool | undefined;
   }
 
   findPrompt(name: string, view: View): Promise<Target> {
-    return this.#router.find('prompts', name, view);
+    return this.#finder.find('prompts', name, view);
   }
 
   findResource(uri: string, view: View): Promise<Target> {
-    return this.#router.findResource(uri, view);
+    return this.#finder.findResource(uri, view);
   }
 
   objection(server: string): GatewayError | undefined {

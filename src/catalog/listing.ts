@@ -1,4 +1,6 @@
 // Reads a server's lists over one connection: every page, within bounds.
+import { LRUCache } from 'lru-cache';
+import { digestOfText } from '../protocol/digest.js';
 import { GatewayError, messageOf } from '../protocol/errors.js';
 import { asObject, canonicalJson, type Json, type JsonObject, stringifyJson } from '../protocol/json.js';
 import { RPC } from '../protocol/messages.js';
@@ -13,8 +15,14 @@ const MAX_PAGES = 1000;
 const MAX_ITEMS = 20_000;
 const MAX_CHARACTERS = 32 * 1024 * 1024;
 const DEADLINE = 30_000;
+const CACHED_CHARACTERS = 16 * 1024 * 1024;
+const ENTRY_OVERHEAD = 256;
 
-type Pages = { entries: Json[]; ttlMs: number };
+type Pages = { entries: Json[]; texts: string[]; ttlMs: number };
+type Index = { items: Items; problems: string[] };
+
+/** By server and content. A list is read again and again, and one that comes back as the same objects is quick to compare. */
+const indexes = new LRUCache<string, Index>({ maxSize: CACHED_CHARACTERS });
 
 /** Rejects if the part's first list fails. If its second does, that is only a problem in the listing. */
 export async function readListing(server: string, link: Link, part: Part): Promise<Listing> {
@@ -23,7 +31,9 @@ export async function readListing(server: string, link: Link, part: Part): Promi
   let ttlMs = Number.POSITIVE_INFINITY;
   const read = async (collection: Collection): Promise<void> => {
     const pages = await readPages(server, link, collection);
-    lists[collection] = indexItems(collection, pages.entries, problems);
+    const index = indexOf(server, collection, pages);
+    lists[collection] = index.items;
+    problems.push(...index.problems);
     ttlMs = Math.min(ttlMs, pages.ttlMs);
   };
   const [first, second] = PARTS[part];
@@ -33,7 +43,7 @@ export async function readListing(server: string, link: Link, part: Part): Promi
 
 async function readPages(server: string, link: Link, collection: Collection): Promise<Pages> {
   const { method, kind } = COLLECTIONS[collection];
-  const pages: Pages = { entries: [], ttlMs: Number.POSITIVE_INFINITY };
+  const pages: Pages = { entries: [], texts: [], ttlMs: Number.POSITIVE_INFINITY };
   const declared = link.description.capabilities[kind] !== undefined;
   // Some servers offer tools without declaring them.
   if (!declared && kind !== 'tools') return pages;
@@ -61,7 +71,9 @@ async function readPages(server: string, link: Link, collection: Collection): Pr
     }
     if (Array.isArray(entries)) pages.entries = pages.entries.concat(entries);
     if (typeof ttlMs === 'number') pages.ttlMs = Math.min(pages.ttlMs, Math.max(Math.floor(ttlMs), 0));
-    characters += stringifyJson(entries ?? null).length;
+    const text = stringifyJson(entries ?? null);
+    pages.texts.push(text);
+    characters += text.length;
     if (pages.entries.length > MAX_ITEMS) throw invalid(`more than ${MAX_ITEMS} items`);
     if (characters > MAX_CHARACTERS) throw invalid(`more than ${MAX_CHARACTERS} characters`);
 
@@ -74,8 +86,17 @@ async function readPages(server: string, link: Link, collection: Collection): Pr
   }
 }
 
-function indexItems(collection: Collection, entries: Json[], problems: string[]): Items {
+function indexOf(server: string, collection: Collection, { entries, texts }: Pages): Index {
+  const text = [server, collection, ...texts].join('\n');
+  const digest = digestOfText(text);
+  const index = indexes.get(digest) ?? indexItems(collection, entries);
+  indexes.set(digest, index, { size: ENTRY_OVERHEAD + text.length });
+  return index;
+}
+
+function indexItems(collection: Collection, entries: Json[]): Index {
   const { key, noun } = COLLECTIONS[collection];
+  const problems: string[] = [];
   const items = new Map<string, JsonObject>();
   const conflicting = new Set<string>();
   let nameless = 0;
@@ -91,5 +112,5 @@ function indexItems(collection: Collection, entries: Json[], problems: string[])
     items.delete(name);
     problems.push(`The ${noun} ${quote(name)} is left out: the server lists it twice, with different definitions.`);
   }
-  return items;
+  return { items, problems };
 }

@@ -5,7 +5,7 @@ import { OAUTH_ID_PREFIX } from '../governance/identity/index.js';
 import { GatewayError } from '../protocol/errors.js';
 import { printable } from '../protocol/printable.js';
 import { openStore } from '../store/index.js';
-import { createLoginStore } from '../store/logins.js';
+import { SealedLogins } from '../store/logins.js';
 import { createLogger } from '../telemetry/index.js';
 import { type Account, accountOf } from '../upstream/oauth/login.js';
 import { localSettings } from './access/settings.js';
@@ -36,7 +36,7 @@ async function login(id: string, { agent, config, dataDir, reset }: Options): Pr
   const store = await openStore(settings, createLogger('warn'));
   try {
     const show = (url: URL): void => console.log(`Open this URL in a browser on this machine:\n\n  ${url.href}\n`);
-    await logIn(account, { logins: createLoginStore(store), reset, show });
+    await logIn(account, { logins: new SealedLogins(store), reset, show });
   } finally {
     await store.close();
   }

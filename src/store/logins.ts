@@ -10,10 +10,6 @@ const LOCK_POLL = 50;
 const LOCK_WAIT = 60_000;
 const RELEASE_RETRY = 1000;
 
-export function createLoginStore(store: Store): SealedLogins {
-  return new SealedLogins(store);
-}
-
 export class SealedLogins {
   /** The last in line for each lock. A claim tells processes apart, but not two waiters in one. */
   readonly #queues = new Map<string, Promise<unknown>>();

@@ -10,7 +10,7 @@ import { createScanner } from '../../src/governance/scans/index.js';
 import { openLedger } from '../../src/ledger/index.js';
 import { Cancellation } from '../../src/protocol/call.js';
 import { openStore } from '../../src/store/index.js';
-import { createLoginStore } from '../../src/store/logins.js';
+import { SealedLogins } from '../../src/store/logins.js';
 import { createTelemetry } from '../../src/telemetry/index.js';
 import { createUpstreams } from '../../src/upstream/index.js';
 import { createCredentials } from '../../src/upstream/oauth/index.js';
@@ -52,7 +52,7 @@ export async function openSite(document, dataDir = createFolder(), logins = unde
   telemetry.alerts.quarantine = (notice) => alerts.push(notice);
   const store = await openStore(settings.current, log);
   const ledger = await openLedger(store, log);
-  const credentials = logins ?? createCredentials({ logins: createLoginStore(store), log });
+  const credentials = logins ?? createCredentials({ logins: new SealedLogins(store), log });
   const upstreams = createUpstreams({ settings, log, credentials, record() {} });
   const scanProse = (workspace, value) => createScanner(settings.current.workspaces.get(workspace).scans).prose(value);
   const catalog = await openCatalog({ settings, upstreams, store, ledger, telemetry, scanProse });

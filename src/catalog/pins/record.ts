@@ -1,7 +1,8 @@
 // A server's pins, and how an observation or an approval changes them. Pure: the warden stores the result.
+import { isDeepStrictEqual } from 'node:util';
 import type { ServerSettings } from '../../config/settings.js';
 import { digestOf } from '../../protocol/digest.js';
-import type { Json, JsonObject } from '../../protocol/json.js';
+import { type Json, type JsonObject, stringifyJson } from '../../protocol/json.js';
 import type { Collection } from '../catalog.js';
 import { COLLECTIONS } from '../collections.js';
 import { isIncluded } from '../names.js';
@@ -63,6 +64,11 @@ export function emptyRecord(): PinRecord {
 
 export function tamperedRecord(now: string): PinRecord {
   return { ...emptyRecord(), established: true, trusting: [], tampered: true, unread: true, quarantinedAt: now };
+}
+
+/** The pins, which are most of a record, are nearly always the very same objects. */
+export function isSameRecord({ approved, ...rest }: PinRecord, { approved: others, ...otherRest }: PinRecord): boolean {
+  return isDeepStrictEqual(approved, others) && stringifyJson(rest) === stringifyJson(otherRest);
 }
 
 export function isApproved(record: PinRecord, subject: string, value: Json, server: ServerSettings): boolean {

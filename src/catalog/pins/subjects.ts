@@ -1,6 +1,7 @@
 // What is pinned, and the form in which it is compared. Pins keep whole values and the form is taken of both sides,
 // so a change to the form raises no alarm.
 import type { PinKind, ServerSettings } from '../../config/settings.js';
+import { digestOf } from '../../protocol/digest.js';
 import { globMatcher } from '../../protocol/glob.js';
 import {
   asArray,
@@ -86,13 +87,24 @@ export function keepsDescription(subject: string, server: ServerSettings): boole
 
 export function isSame(subject: string, one: Json | undefined, other: Json, server: ServerSettings): boolean {
   if (one === undefined) return false;
-  const form = (value: Json): string => canonicalJson(comparedForm(subject, value, server));
-  return one === other || form(one) === form(other);
+  return one === other || fingerprint(subject, one, server) === fingerprint(subject, other, server);
+}
+
+/** Of items, since the same pins meet the same definitions at every reading. */
+const fingerprints = new WeakMap<JsonObject, { server: ServerSettings; digest: string }>();
+
+function fingerprint(subject: string, value: Json, server: ServerSettings): string {
+  if (!isItem(subject) || !isObject(value)) return digestOf(value);
+  let known = fingerprints.get(value);
+  if (known?.server !== server) {
+    known = { server, digest: digestOf(comparedForm(subject, value, server)) };
+    fingerprints.set(value, known);
+  }
+  return known.digest;
 }
 
 /** Leaves out what no model reads, and what one server says differently in different eras. */
-function comparedForm(subject: string, value: Json, server: ServerSettings): Json {
-  if (!isItem(subject) || !isObject(value)) return value;
+function comparedForm(subject: string, value: JsonObject, server: ServerSettings): Json {
   if (subject.startsWith('resource ')) return uiOf(value) ?? null;
   const { icons: _icons, execution: _execution, inputSchema, outputSchema, ...form } = value;
   if (keepsDescription(subject, server)) form.description = undefined;

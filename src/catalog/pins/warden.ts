@@ -2,7 +2,6 @@
 import type { ServerSettings } from '../../config/settings.js';
 import type { LedgerEvent } from '../../ledger/ledger.js';
 import { GatewayError } from '../../protocol/errors.js';
-import { stringifyJson } from '../../protocol/json.js';
 import type { CatalogParts } from '../parts.js';
 import { approvalEvent, observationEvents, tamperingEvent } from './events.js';
 import {
@@ -11,6 +10,7 @@ import {
   emptyRecord,
   isHalted,
   isQuarantined,
+  isSameRecord,
   type Observation,
   observe,
   type PinRecord,
@@ -60,7 +60,7 @@ export class Warden {
         const seen = this.#closed ? undefined : look();
         if (!seen) return [];
         const { record, raised } = observe(this.record, seen, this.server, new Date().toISOString());
-        if (stringifyJson(record) === stringifyJson(this.#stored)) return [];
+        if (isSameRecord(record, this.#stored)) return [];
         const unsaved = Object.keys(record.found).filter((subject) => !(subject in this.#stored.found));
         const subjects = [...new Set([...raised, ...unsaved])];
         if (isQuarantined(record, this.server)) this.#show(record);

@@ -3,7 +3,7 @@ import { type Assembly, assemble } from '../../assemble.js';
 import { createLiveSettings } from '../../config/index.js';
 import type { Settings } from '../../config/settings.js';
 import { openStore } from '../../store/index.js';
-import { createLoginStore } from '../../store/logins.js';
+import { SealedLogins } from '../../store/logins.js';
 import { createLogger } from '../../telemetry/index.js';
 import type { LoginStore } from '../../upstream/oauth/index.js';
 import { scratchFolder } from '../scratch.js';
@@ -23,7 +23,7 @@ export async function openTrial(settings: Settings): Promise<Assembly> {
   const real = logsIn && hasStore(settings) ? await openStore(settings, log) : undefined;
   try {
     const scratch = { ...settings, dataDir: scratchFolder(), database: undefined, alerts: {} };
-    const assembly = await openParts(scratch, real && createLoginStore(real));
+    const assembly = await openParts(scratch, real && new SealedLogins(real));
     return { ...assembly, close: () => assembly.close().finally(() => real?.close()) };
   } catch (error) {
     await real?.close();

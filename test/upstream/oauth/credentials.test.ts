@@ -6,7 +6,7 @@ import { decodeJwt } from 'jose';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { resolveSettings } from '../../../src/config/index.js';
 import { openStore } from '../../../src/store/index.js';
-import { createLoginStore } from '../../../src/store/logins.js';
+import { SealedLogins } from '../../../src/store/logins.js';
 import { createLogger } from '../../../src/telemetry/index.js';
 import { logIn } from '../../../src/upstream/oauth/flows.js';
 import { checkUrl } from '../../../src/upstream/oauth/http.js';
@@ -49,7 +49,7 @@ async function start(oauth = {}, { tls, ca, database } = {}) {
   async function replica() {
     const store = await openStore(settings, log);
     onTestFinished(() => store.close());
-    const logins = createLoginStore(store);
+    const logins = new SealedLogins(store);
     const credentials = createCredentials({ logins, log });
     return {
       store,

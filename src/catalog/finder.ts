@@ -11,7 +11,7 @@ import type { Source } from './source.js';
 
 type Named = 'tools' | 'prompts';
 
-export class Router {
+export class Finder {
   constructor(
     private readonly directory: Directory,
     private readonly settings: LiveSettings,
