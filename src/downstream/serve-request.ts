@@ -14,7 +14,7 @@ import { legacyAdapter } from './legacy.js';
 import { LISTEN, modernAdapter } from './modern.js';
 import { measure, noteFeatures } from './observe.js';
 import { executionHeaders } from './receipt.js';
-import { contractRefusal, contractRequired, executionFailure, rpcRefusal, toolRefusal } from './refusals.js';
+import { contractRefusal, contractRequired, executionFailure, toolRefusal } from './refusals.js';
 import { checkRetirement, namedRevision } from './revision.js';
 
 const DECISION_BATCH = 'clavenar/tools.batch';
@@ -126,9 +126,5 @@ function refusalOf(
     return answerOf(opening, adapter, request, toolRefusal(error, request.trail));
   }
   const { error: encoded, status } = adapter.encodeError(error.toRpc(), kind === 'verdict' ? 200 : error.entry.status);
-  return {
-    ...rpcRefusal(error, message.id),
-    status,
-    body: { jsonrpc: '2.0', id: message.id, error: encoded },
-  };
+  return { status, headers: error.headers, body: { jsonrpc: '2.0', id: message.id, error: encoded } };
 }

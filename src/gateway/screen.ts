@@ -1,4 +1,4 @@
-import { type Finding, type Scanned, type Scanner, tally } from '../governance/scans/scanner.js';
+import { CATEGORY_OF_SCAN, type Finding, type Scanned, type Scanner, tally } from '../governance/scans/scanner.js';
 import { GatewayError } from '../protocol/errors.js';
 import { isObject, type Json, type JsonObject } from '../protocol/json.js';
 import { META } from '../protocol/messages.js';
@@ -47,7 +47,7 @@ export class Screen {
     if (!deniedBy) return value;
     const kinds = findings.filter((finding) => finding.scan === deniedBy).map((finding) => finding.kind);
     const reason = `${consequence}: the ${deniedBy} scan found ${kinds.join(', ')}. An operator can change scans.${deniedBy}.`;
-    const category = deniedBy === 'pii' ? 'SensitiveData' : 'PromptInjection';
+    const category = CATEGORY_OF_SCAN[deniedBy];
     throw new GatewayError('content_denied', reason, { data: { reasons: [reason], intent_category: category } });
   }
 }

@@ -38,7 +38,8 @@ export async function admit(court: Court, call: ToolCall): Promise<Permit | Repl
   const docket = new Docket(call, court.ledger);
   const uses = [call];
 
-  if (!round && (agent.terms.rateLimit.length > 0 || call.callbackUrl !== undefined)) await screen(court, docket, uses);
+  if (!round && (agent.terms.rateLimit.length > 0 || call.callbackUrl !== undefined))
+    await checkAtTheDoor(court, docket, uses);
 
   for (let hearing = 0; hearing < MAX_HEARINGS; hearing++) {
     const execution = identified ? await executions.find(call) : undefined;
@@ -70,7 +71,7 @@ export async function admit(court: Court, call: ToolCall): Promise<Permit | Repl
 
 export async function admitRead(court: Court, read: Read): Promise<Permit> {
   const docket = new Docket(read, court.ledger);
-  if (!read.round) await screen(court, docket, []);
+  if (!read.round) await checkAtTheDoor(court, docket, []);
 
   const assessment = assess(docket, []);
   if (assessment.refusal) throw await docket.refuse(assessment.refusal);
@@ -89,7 +90,7 @@ export async function decide(
     throw new GatewayError('invalid_request', `A tool's name may have ${MAX_TOOL_NAME} characters. Shorten it.`);
   }
   const docket = new Docket<ToolCall>({ ...call, hold: undefined }, court.ledger);
-  await screen(court, docket, uses);
+  await checkAtTheDoor(court, docket, uses);
 
   const assessment = assess(docket, uses);
   if (assessment.refusal) throw await docket.refuse(assessment.refusal);
@@ -102,7 +103,7 @@ export async function decide(
 }
 
 /** What every new request passes first, repeats included: the rate limits, and the check of its callback URL. */
-async function screen({ quotas, alerts }: Court, docket: Docket, uses: ToolUse[]): Promise<void> {
+async function checkAtTheDoor({ quotas, alerts }: Court, docket: Docket, uses: ToolUse[]): Promise<void> {
   const limited = await quotas.limitRate(docket.call.agent, uses);
   if (limited) throw await docket.refuse(limited);
 

@@ -6,7 +6,7 @@ import type { Docket, Refusal } from './docket.js';
 import type { Judgement, Observed, ToolUse } from './governor.js';
 import { type Match, SEVERITY } from './policy/policy.js';
 import { rulebookOf } from './rulebook.js';
-import type { Finding } from './scans/scanner.js';
+import { CATEGORY_OF_SCAN, type Finding } from './scans/scanner.js';
 
 export interface Assessment {
   refusal?: Refusal;
@@ -115,7 +115,7 @@ function contentDenied(scan: Finding['scan'], findings: Finding[]): Refusal {
     verdict: 'deny',
     code: 'content_denied',
     message,
-    category: scan === 'pii' ? 'SensitiveData' : 'PromptInjection',
+    category: CATEGORY_OF_SCAN[scan],
     data: { reasons: [message], review_reasons: [] },
   };
 }

@@ -13,15 +13,7 @@ import { Holds } from './reviews/holds.js';
 import { ReviewRecords } from './reviews/records.js';
 import { checkPolicies, type Rulebook, rulebookOf } from './rulebook.js';
 
-export { compilePolicy, type Policy } from './policy/policy.js';
 export { checkPolicies } from './rulebook.js';
-export {
-  DECISION_CONTRACT,
-  isCanonicalUuid,
-  readBatch,
-  readSelection,
-  SERVER_EXECUTION_CONTRACT,
-} from './selection.js';
 
 /** Throws if a rule or a scan pattern will not compile. */
 export function openGovernor(parts: GovernorParts): Governor {

@@ -248,7 +248,8 @@ export class Server implements Upstream, Host {
   #noteOldTransport(connection: Connection, peer: Peer, method: string): void {
     if (connection.channel.transport.kind !== 'sse') return;
     const server = this.settings.id;
-    const reasoning = `Server "${server}" uses the old HTTP+SSE transport, which ends on ${this.#refuseAfterSunset()}.`;
+    const lastDay = this.#refuseAfterSunset();
+    const reasoning = `Server "${server}" uses the old HTTP+SSE transport, which ends on ${lastDay}.`;
     this.parts.log.warn({ server }, `${reasoning} Move it to Streamable HTTP.`);
     this.record({ event: 'MCP_TRANSPORT_DEPRECATED', server, peer, method, reasoning });
   }

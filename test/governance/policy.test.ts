@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { resolveSettings } from '../../src/config/index.js';
-import { checkPolicies, compilePolicy } from '../../src/governance/index.js';
+import { checkPolicies } from '../../src/governance/index.js';
+import { compilePolicy } from '../../src/governance/policy/policy.js';
 import { parseJson } from '../../src/protocol/json.js';
 
 const ci = { id: 'ci', groups: ['robots'] };

@@ -3,6 +3,9 @@ import type { Json, JsonObject } from '../../protocol/json.js';
 /** What a scan saw, without the text that it saw. */
 export type Finding = { scan: 'pii' | 'injection'; kind: string; count: number };
 
+/** The `intent_category` of a refusal by each scan. */
+export const CATEGORY_OF_SCAN = { pii: 'SensitiveData', injection: 'PromptInjection' } as const;
+
 /** Keeps one finding for each kind. */
 export function tally(findings: Finding[], scan: Finding['scan'], kind: string, count = 1): void {
   const known = findings.find((finding) => finding.scan === scan && finding.kind === kind);
