@@ -15,7 +15,10 @@ it('replaces the settings before it tells the listeners', () => {
 });
 
 it('keeps what needs a restart, and says so', () => {
-  const kept = keepFixed(settingsOf({ port: 2, secret: 'new', logLevel: 'warn' }), settingsOf({ port: 1 }));
+  const kept = keepFixed(
+    settingsOf({ port: 2, secret: 'a-new-secret-of-good-length', logLevel: 'warn' }),
+    settingsOf({ port: 1 }),
+  );
   expect(kept).toMatchObject({
     port: 1,
     secret: undefined,
