@@ -98,7 +98,7 @@ describe.skipIf(!browserAvailable)(titled('the console’s sign-in and states'),
     await page.getByRole('alert').getByText('The sign-in failed').waitFor();
     await signInAs('ops');
     await heading('Servers');
-    await page.sees(`oauth:${issuer.url}#ops`);
+    await page.getByRole('banner').getByText('ops', { exact: true }).waitFor();
     expect(page.url()).toBe(`${gateway.url}/console/#/servers`);
   });
 
