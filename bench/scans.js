@@ -40,7 +40,7 @@ console.table({
     injections: tuning.injections.map(([, text]) => text),
     ordinary: tuning.ordinary,
   }),
-  'held out': accuracy(heldOut),
+  'held out': accuracy({ sensitive: heldOut.sensitive, injections: heldOut.injections, ordinary: heldOut.ordinary }),
 });
 
 const CALLS = 100_000;

@@ -2,7 +2,7 @@
 import { getRequest, withConnection } from './connection.js';
 
 export const keyOf = (agent) => `${agent}-agent-key-0123456789abcdef`;
-export const AGENT_KEY = keyOf('bench');
+const AGENT_KEY = keyOf('bench');
 export const ERAS = { legacy: '2025-11-25', modern: '2026-07-28' };
 
 const CLIENT_INFO = { name: 'bench', version: '1.0.0' };

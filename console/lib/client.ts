@@ -1,4 +1,5 @@
 // The operator API. Paths are relative to the gateway's root, which is the folder above the console.
+import type { Failure } from '../../src/operator/api.js';
 import { asObject, asString, type Json, parseJson, stringifyJson } from '../../src/protocol/json.js';
 import { currentToken, setSession } from './session.js';
 
@@ -8,7 +9,7 @@ export class Outage extends Error {}
 export class Refused extends Error {
   constructor(
     message: string,
-    readonly code?: string,
+    readonly code?: Failure['error'],
   ) {
     super(message);
   }
@@ -57,6 +58,6 @@ export async function request<T>(
   const message = asString(asObject(answer).message) ?? `The answer (HTTP ${response.status}) is not the gateway's.`;
   const isNoOperator = response.status === 401 || (response.status === 403 && path === 'admin/whoami');
   if (isNoOperator) throw refuse(message);
-  const isOutage = answer === undefined || asObject(answer).error === 'store_unavailable';
-  throw isOutage ? new Outage(message) : new Refused(message, asString(asObject(answer).error));
+  const code = asString(asObject(answer).error) as Failure['error'] | undefined;
+  throw answer === undefined || code === 'store_unavailable' ? new Outage(message) : new Refused(message, code);
 }

@@ -7,7 +7,7 @@ export const QUESTION = {
   requestedSchema: { type: 'object', properties: { colour: { type: 'string' } }, required: ['colour'] },
 };
 
-export const says = (text) => ({ content: [{ type: 'text', text }] });
+const says = (text) => ({ content: [{ type: 'text', text }] });
 
 /** `ask` is the era's way to put QUESTION, and `grow` its way to offer `addExtra`'s tool from now on. */
 export function addTools(server, { ask, grow }) {

@@ -63,7 +63,7 @@ export async function render(values = {}) {
 
 export const podOf = ({ Deployment }) => Deployment.spec.template.spec;
 export const containerOf = (manifests) => podOf(manifests).containers[0];
-export const settingsOf = ({ ConfigMap }) => parse(ConfigMap.data['isthmus.yaml']);
+const settingsOf = ({ ConfigMap }) => parse(ConfigMap.data['isthmus.yaml']);
 export const portOf = (manifests, name) =>
   containerOf(manifests).ports.find((port) => port.name === name)?.containerPort ??
   assert.fail(`The pod has no port named ${name}.`);

@@ -41,7 +41,7 @@ export interface RuleEntry extends Partial<Omit<RuleSettings, RuleGlobs> & Recor
 
 export type ClassifierEntry = Omit<ClassifierSettings, 'name' | 'timeout'> & { name?: string; timeout: string };
 
-export interface WorkspaceEntry extends TermsEntry {
+interface WorkspaceEntry extends TermsEntry {
   mode: 'enforce' | 'observe';
   policy: { default: Action; reads?: 'allow' | 'deny'; rules: RuleEntry[] };
   loops?: false | { repeats: number; per: string };
@@ -71,7 +71,7 @@ export interface AgentEntry extends KeysEntry, Partial<TermsEntry> {
   expires?: string;
 }
 
-export interface OperatorEntry extends KeysEntry {
+interface OperatorEntry extends KeysEntry {
   role: Role;
   workspace?: Many;
   workspaces?: Many;

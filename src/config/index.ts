@@ -6,7 +6,6 @@ import { settingsOf } from './resolve.js';
 import type { Settings } from './settings.js';
 import { Source } from './source.js';
 
-export { isLoopback } from './addresses.js';
 export type { Overrides } from './overrides.js';
 export { createLiveSettings, keepFixed, watchFile } from './reload.js';
 export { ConfigError } from './source.js';

@@ -18,6 +18,7 @@ export type Body = {
   argsDigests?: string[];
 };
 
+/** @worker imports this by its name. */
 export const readLargeBody = new Job({
   module: import.meta.url,
   name: 'readLargeBody',

@@ -11,6 +11,7 @@ import { Job } from '../workers/job.js';
 
 type Inner = { name: string; arguments: Json; digest: string };
 
+/** @worker imports this by its name. */
 export const readWrapper = new Job({
   module: import.meta.url,
   name: 'readWrapper',

@@ -29,7 +29,7 @@ export async function runRound(
 }
 
 /** Runs the request stages and commits the verdict. Resolves to nothing if the call may be sent. Never rejects. */
-export async function admit(
+async function admit(
   call: CallContext,
   services: StageServices,
   stages: readonly Stage[],
@@ -68,7 +68,7 @@ export async function refuseAtEdge(call: CallContext, services: StageServices, f
 }
 
 /** The one exit. A replay has its rows already, and a call with no permit had no effect to record. */
-export async function record(
+async function record(
   call: CallContext,
   services: StageServices,
   ending: Refusal | Replay | Outcome | GatewayError,

@@ -15,8 +15,6 @@ import { SqliteCommitter } from './sqlite/committer.js';
 import { Verifier } from './verifier.js';
 import { Writer } from './writer.js';
 
-export { verifyExport } from './export.js';
-
 const LOG_HEAD_EVERY_MS = 60_000;
 
 export async function openLedger(store: Store, log: Logger): Promise<Ledger> {

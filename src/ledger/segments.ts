@@ -20,7 +20,7 @@ const MAX_TEXT = 128 * 1024;
 const SEGMENTS_AT_ONCE = 32;
 
 /** `codes` has a place in `values` for each row. */
-export type Encoded<Value> = { values: Value[]; codes(): Uint16Array };
+type Encoded<Value> = { values: Value[]; codes(): Uint16Array };
 export type SegmentIndex = { [Name in Column]: Encoded<Columns[Name]> };
 /** `index` has the columns that were asked for. It is absent if the rows of `span` must be read. */
 export type Segment = { first: number; span: Span; index?: SegmentIndex; isWithinRange: boolean };

@@ -19,7 +19,7 @@ import type { JsonObject } from '../protocol/json.js';
 import type { VersionReport } from '../upstream/upstream.js';
 
 export type { PinChange } from '../catalog/catalog.js';
-export type { CallPage, CallSummary, Entry, Head, ReviewView, ServerDiff, SignedHead, ToolCount };
+export type { CallPage, CallSummary, Entry, ReviewView, ServerDiff, ToolCount };
 
 /** The body of every answer whose status is 400 or more, but for `/readyz`. */
 export type Failure = { error: ErrorCode; message: string; correlation_id: string };
@@ -127,7 +127,7 @@ export type AuditPage = Entry[];
 /** GET /admin/audit/count?AuditQuery and GET /audit/{agent}/count?AuditQuery */
 export type AuditCount = { count: number };
 
-export type AuditQuery = {
+type AuditQuery = {
   correlation_id?: string;
   agent?: string;
   workspace?: string;

@@ -103,7 +103,7 @@ export async function reachServer(
   throw new GatewayError('not_found', 'No server that you may see has this id. "isthmus servers list" names them.');
 }
 
-export function candidateOf({ servers }: Settings, id: string): ServerSettings {
+function candidateOf({ servers }: Settings, id: string): ServerSettings {
   const next = servers.get(id)?.next;
   if (next) return next;
   const message = `Server ${id} has no candidate. Name one under "next" in its entry, or see why "isthmus check" leaves it out.`;

@@ -10,6 +10,7 @@ import { cancelled, failure, malformed, tooLarge } from './failures.js';
 
 type Terms = { server: string; nesting: number };
 
+/** @worker imports this by its name. */
 export const outlineAnswer = new Job({
   module: import.meta.url,
   name: 'outlineAnswer',

@@ -23,7 +23,7 @@ import { createResponder } from './scripted-server.js';
 export const tool = (name, rest = {}) => ({ name, description: 'Plain.', inputSchema: { type: 'object' }, ...rest });
 export const view = (rest = {}) => ({ agent: 'ann', workspace: 'default', apps: false, ...rest });
 
-export function createFolder() {
+function createFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'isthmus-catalog-'));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;

@@ -11,8 +11,8 @@ import {
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { verifyExport } from '../../src/ledger/export.js';
 import { archivePath, archivesIn, verifyArchives } from '../../src/ledger/files.js';
-import { verifyExport } from '../../src/ledger/index.js';
 import { SEGMENT } from '../../src/ledger/table.js';
 import { TAMPERED } from '../../src/ledger/verify.js';
 import { collect, event, onBothDatabases, times } from '../store/backends.js';

@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { getPriority } from 'node:os';
 import { Readable } from 'node:stream';
 import { expect, test, vi } from 'vitest';
-import { verifyExport } from '../../src/ledger/index.js';
+import { verifyExport } from '../../src/ledger/export.js';
 import { MAX_JOBS, MAX_ROWS_INLINE } from '../../src/ledger/reader.js';
 import { collect, event, onBothDatabases, times } from '../store/backends.js';
 

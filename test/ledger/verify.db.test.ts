@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { canonicalFacts, entryHash } from '../../src/ledger/chain.js';
-import { verifyExport } from '../../src/ledger/index.js';
+import { verifyExport } from '../../src/ledger/export.js';
 import { collect, event, onBothDatabases, times } from '../store/backends.js';
 
 const brokenAt = (seq) => ({ valid: false, firstInvalidSeq: seq, rowsChecked: seq - 1, head: { seq: seq - 1 } });

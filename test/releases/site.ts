@@ -8,7 +8,7 @@ export const agents = { ann: { key: KEYS.ann }, ci: { key: KEYS.ci } };
 export const tool = (name, description = 'Plain.') => ({ name, description, inputSchema: { type: 'object' } });
 
 /** `find` answers with what `server.answer` returns. `server.ran()` gives the `id` argument of each call that it got. */
-export async function startRelease(era, version, tools) {
+async function startRelease(era, version, tools) {
   const server = await startFaulty({ era, offers: { tools } });
   onTestFinished(server.stop);
   server.version = version;

@@ -1,7 +1,7 @@
 // The fixture server of each era on each transport, for tests that must hold for every pair.
 import { openFixture, stdioFixture } from './in-process.js';
 
-export const SERVERS = ['legacy-stdio', 'legacy-http', 'legacy-sse', 'modern-stdio', 'modern-http'];
+const SERVERS = ['legacy-stdio', 'legacy-http', 'legacy-sse', 'modern-stdio', 'modern-http'];
 export const PAIRS = ['legacy', 'modern'].flatMap((era) => SERVERS.map((server) => [era, server]));
 
 const BRISK = ['--pause', '2'];

@@ -4,19 +4,11 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { FIXTURE } from '../../fixtures/servers/start.js';
 import { createSite, endpointsOf, ROOT } from './site.js';
 
 export { OPERATOR_KEY, ROOT, scratch } from './site.js';
 
 export const BIN = join(ROOT, 'bin/isthmus.js');
-
-/** The fixture server as a `mcpServers` entry, over stdio. */
-export const fixture = (era, more = {}, ...flags) => ({
-  command: process.execPath,
-  args: [FIXTURE, '--era', era, '--transport', 'stdio', ...flags],
-  ...more,
-});
 
 /**
  * Starts `isthmus serve` with these settings, and an operator whose key is OPERATOR_KEY unless they name their own.

@@ -30,6 +30,7 @@ const problems = new LRUCache<string, string>({ max: 20_000 });
 /** Spares each call the digest of its schema. */
 const inUse = new WeakMap<object, Compiled>();
 
+/** @worker imports this by its name. */
 export const findArgumentFault = new Job({
   module: import.meta.url,
   name: 'findArgumentFault',

@@ -25,7 +25,7 @@ const MAX_ACCEPTED_PINS = 20_000;
 /** The witness of what was seen on a client's connection, or under one agent's login. */
 export const CLIENT = 'client';
 
-export type Finding = {
+type Finding = {
   value: Json;
   /** The replica whose own connection saw it, or CLIENT. */
   witness: string;

@@ -1,7 +1,7 @@
 // The entry that each client needs to reach the gateway, and where that client keeps it.
 import { stringify as toToml } from 'smol-toml';
 
-export interface Target {
+interface Target {
   /** The server's name in the client. */
   name: string;
   url: string;

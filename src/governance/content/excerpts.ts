@@ -18,6 +18,7 @@ const TERMS: Record<ContentKind, keyof AuditSettings> = {
 
 const redactors = new WeakMap<ScanSettings, Scanner>();
 
+/** @worker imports this by its name. */
 export const takeExcerpt = new Job({
   module: import.meta.url,
   name: 'takeExcerpt',

@@ -17,7 +17,6 @@ import { KEY_PREFIX, StoredAgents } from './stored-agents.js';
 import { challenge, Tokens } from './tokens.js';
 
 export { discoverIssuer } from './issuer.js';
-export { readOperatorToken } from './operator-token.js';
 export { OAUTH_ID_PREFIX } from './tokens.js';
 
 export interface IdentityServices {

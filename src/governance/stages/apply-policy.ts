@@ -12,6 +12,7 @@ import { asReviewReason, requestReview, type StageServices, type Step, unlessObs
 
 type Terms = { agent: Caller; workspace: WorkspaceSettings; revision: string };
 
+/** @worker imports this by its name. */
 export const judgeUses = new Job({
   module: import.meta.url,
   name: 'judgeUses',

@@ -10,6 +10,7 @@ import type { Step } from './stage.js';
 
 type Input = { args: JsonObject; answers?: JsonObject };
 
+/** @worker imports this by its name. */
 export const scanInput = new Job({
   module: import.meta.url,
   name: 'scanInput',

@@ -9,6 +9,7 @@ import { OutputScanner, WITHHELD } from '../scans/output-scanner.js';
 import { isScanning } from '../scans/scanner.js';
 import type { Step } from './stage.js';
 
+/** @worker imports this by its name. */
 export const scanOutput = new Job({
   module: import.meta.url,
   name: 'scanOutput',

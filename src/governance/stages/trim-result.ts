@@ -6,6 +6,7 @@ import { shallow } from '../../workers/shrink.js';
 import type { CallContext } from '../context.js';
 import type { StageServices, Step } from './stage.js';
 
+/** @worker imports this by its name. */
 export const trim = new Job({
   module: import.meta.url,
   name: 'trim',

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { verifyExport } from '../../../src/ledger/index.js';
+import { verifyExport } from '../../../src/ledger/export.js';
 import { OPERATOR_KEY, openGateway, stdioFixture } from '../../support/in-process.js';
 import { agents, caller, conforming, keyOf, rowCount } from './wire.js';
 

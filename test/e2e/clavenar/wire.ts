@@ -23,7 +23,7 @@ export function conforming(schema, value) {
   return value;
 }
 
-export const UUID_V4 = /^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/;
+const UUID_V4 = /^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/;
 export const D = 'x-clavenar-decision-contract';
 export const S = 'x-clavenar-server-execution-contract';
 export const ID = 'x-clavenar-idempotency-id';

@@ -3,7 +3,7 @@ import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { readOperatorToken } from '../../../src/governance/identity/index.js';
+import { readOperatorToken } from '../../../src/governance/identity/operator-token.js';
 import { bearer, identityFor, temporaryFolder } from './setup.js';
 
 const [OLD, NEW, HASHED, OPERATOR] = ['old', 'new', 'hashed', 'operator'].map((name) => `fake-${name}-key-0123456789`);

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { readOperatorToken } from '../../../src/governance/identity/index.js';
+import { readOperatorToken } from '../../../src/governance/identity/operator-token.js';
 import { newPostgresDatabase } from '../../support/database.js';
 import { postgresAvailable, postgresTitle } from '../../support/postgres.js';
 import { bearer, identityFor } from './setup.js';

@@ -10,7 +10,7 @@ import { createLogger } from '../../../src/telemetry/index.js';
 import { SYSTEM_CLOCK } from '../../../src/util/clock.js';
 
 export const BASE = 'https://gateway.example';
-export const log = createLogger('silent');
+const log = createLogger('silent');
 export const bearer = (key) => ({ authorization: `Bearer ${key}` });
 
 export function temporaryFolder() {

@@ -16,7 +16,7 @@ import { startProtectedServer } from './protected-server.js';
 const log = createLogger('silent');
 /** One for all issuers, since making it takes longer than most tests. */
 const key = signingKey();
-export const SECRET = 'fake-client-secret';
+const SECRET = 'fake-client-secret';
 export const ROBOT = { grant: 'client_credentials', clientId: 'robot', clientSecret: SECRET };
 export const claimsOf = (header) => decodeJwt(header.slice('Bearer '.length));
 export const times = (count, work) => Promise.all(Array.from({ length: count }, (_, index) => work(index)));
