@@ -103,7 +103,7 @@ export async function assemble(
     sealedLogins.onAnnounce(({ server, agent }) => catalog.loginChanged(server, agent));
 
     const budget = new ByteBudget(settings);
-    telemetry.metrics.gauge('isthmus_bytes_in_flight', 'Requests, results and unread answers.', ['place'], () => [
+    telemetry.metrics.gauge('isthmus_bytes_in_flight', () => [
       { labels: { place: 'memory' }, value: budget.total.held },
       { labels: { place: 'disk' }, value: budget.total.spooled },
     ]);

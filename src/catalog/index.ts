@@ -2,6 +2,7 @@ import { releaseKey, releasesOf, serverIdOf } from '../config/releases.js';
 import type { Settings } from '../config/settings.js';
 import { GatewayError } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
+import type { GaugeName } from '../telemetry/metric-catalog.js';
 import type { VersionReport } from '../upstream/upstream.js';
 import type {
   Approval,
@@ -78,21 +79,20 @@ class LiveCatalog implements Catalog {
     });
     settings.onChange((next, previous) => this.reconfigure(next, previous));
 
-    const gauge = (name: string, help: string, test: (catalog: ServerCatalog) => boolean): void =>
-      telemetry.metrics.gauge(name, help, ['server'], () =>
+    const gauge = (name: GaugeName, test: (catalog: ServerCatalog) => boolean): void =>
+      telemetry.metrics.gauge(name, () =>
         [...settings.current.servers.keys()].map((server) => ({
           labels: { server },
           value: Number(test(this.catalogOf(server))),
         })),
       );
-    gauge('mcp_server_quarantined', 'Whether the server is quarantined.', ({ pins }) => Boolean(pins.objection));
-    gauge('mcp_server_up', 'Whether the server answers.', ({ upstream, loginPerAgent }) => {
+    gauge('mcp_server_quarantined', ({ pins }) => Boolean(pins.objection));
+    gauge('mcp_server_up', ({ upstream, loginPerAgent }) => {
       const { health } = upstream.status();
       // A server to which no agent has logged in yet is no outage.
       return health === 'up' || (health === 'waiting' && loginPerAgent);
     });
-    const help = 'The releases in the settings, with their role, state and health. Always 1.';
-    telemetry.metrics.gauge('isthmus_release_info', help, ['server', 'release', 'role', 'state', 'health'], () =>
+    telemetry.metrics.gauge('isthmus_release_info', () =>
       [...releasesOf(settings.current)].map(([key, { id: server, candidate }]) => {
         const { pins, upstream } = this.catalogOf(key);
         const [release, role] = [String(pins.number ?? ''), candidate ? 'next' : 'running'];

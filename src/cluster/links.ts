@@ -64,9 +64,7 @@ export class Links {
       for (const link of this.open) link.close();
       void announce();
     });
-    this.telemetry.metrics.gauge('isthmus_replica_links', 'Direct connections to other replicas.', ['state'], () =>
-      this.count(),
-    );
+    this.telemetry.metrics.gauge('isthmus_replica_links', () => this.count());
     await announce();
   }
 

@@ -62,9 +62,7 @@ export function openGovernance(base: GovernanceServices): Governance {
     return records.cancel(isCovered, { decider: block.operator, note: blockMessage(block), byBlock: true });
   }
 
-  metrics.gauge('isthmus_pending_reviews', 'Calls that wait for a reviewer.', [], async () => [
-    { labels: {}, value: await reviews.countPending() },
-  ]);
+  metrics.gauge('isthmus_pending_reviews', async () => [{ labels: {}, value: await reviews.countPending() }]);
 
   const periodicTasks = [
     startPeriodicTask('mark the oldest open call', clock, log, () => openCalls.mark()),

@@ -18,10 +18,7 @@ export class RejectedEdits {
   private writing: Promise<void> = Promise.resolve();
 
   constructor(private readonly services: GovernanceServices) {
-    const help = '1 while the latest edit of the settings is rejected, and older ones are in force.';
-    services.telemetry.metrics.gauge('isthmus_settings_rejected', help, [], () => [
-      { labels: {}, value: this.own ? 1 : 0 },
-    ]);
+    services.telemetry.metrics.gauge('isthmus_settings_rejected', () => [{ labels: {}, value: this.own ? 1 : 0 }]);
   }
 
   /** With no problem, the settings in force are those of the file again. */

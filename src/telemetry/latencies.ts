@@ -1,4 +1,5 @@
 // Written out by hand, because a prom-client histogram takes single observations only, never counts.
+import { METRICS } from './metric-catalog.js';
 
 const NAME = 'isthmus_call_duration_seconds';
 const BOUNDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, Infinity];
@@ -19,7 +20,7 @@ export class Latencies {
 
   /** In Prometheus's text format. */
   render(): string {
-    const lines = [`# HELP ${NAME} How long tool calls took, by server.`, `# TYPE ${NAME} histogram`];
+    const lines = [`# HELP ${NAME} ${METRICS[NAME].help}`, `# TYPE ${NAME} histogram`];
     for (const [server, { counts, sum }] of this.byServer) {
       const label = `server="${server.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
       let total = 0;

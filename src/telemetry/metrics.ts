@@ -3,6 +3,7 @@ import { Counter, collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { REVISIONS } from '../protocol/revisions.js';
 import { watchEventLoop } from './event-loop.js';
 import { Latencies } from './latencies.js';
+import { definitionOf } from './metric-catalog.js';
 import type { Logger, MeasuredCall, Metrics } from './telemetry.js';
 
 type CallCount = { call: MeasuredCall; value: number };
@@ -18,9 +19,7 @@ export function createMetrics(log: Logger): Metrics & { close(): void } {
 
   const requests = new Map<string, number>([...REVISIONS, 'none', 'unsupported'].map((revision) => [revision, 0]));
   new Counter({
-    name: 'mcp_requests_by_protocol_version_total',
-    help: 'Requests to /mcp, by the revision that they name.',
-    labelNames: ['revision'],
+    ...definitionOf('mcp_requests_by_protocol_version_total'),
     registers,
     collect(): void {
       this.reset();
@@ -31,9 +30,7 @@ export function createMetrics(log: Logger): Metrics & { close(): void } {
   // Bounded by the configured servers and their releases, as every other label has a fixed set of values.
   const calls = new Map<string, CallCount>();
   new Counter({
-    name: 'isthmus_calls_total',
-    help: 'Tool calls, by server, revision pair, selector and verdict.',
-    labelNames: ['server', 'client_revision', 'upstream_revision', 'selector', 'verdict'],
+    ...definitionOf('isthmus_calls_total'),
     registers,
     collect(): void {
       this.reset();
@@ -41,9 +38,7 @@ export function createMetrics(log: Logger): Metrics & { close(): void } {
     },
   });
   new Counter({
-    name: 'isthmus_release_calls_total',
-    help: 'Allowed tool calls, by server, release, and whether they ended in an error.',
-    labelNames: ['server', 'release', 'result'],
+    ...definitionOf('isthmus_release_calls_total'),
     registers,
     collect(): void {
       this.reset();
@@ -69,11 +64,9 @@ export function createMetrics(log: Logger): Metrics & { close(): void } {
       else calls.set(key, { call, value: 1 });
       latencies.observe(call.server, call.seconds);
     },
-    gauge(name, help, labelNames, read) {
+    gauge(name, read) {
       new Gauge({
-        name,
-        help,
-        labelNames,
+        ...definitionOf(name),
         registers,
         async collect(): Promise<void> {
           try {

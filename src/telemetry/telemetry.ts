@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { GaugeName, LabelValue } from './metric-catalog.js';
 
 export type { Logger };
 
@@ -16,8 +17,8 @@ export interface Metrics {
   /** One request to `/mcp`. `revision` is a revision, `none` or `unsupported`. */
   countRequest(revision: string): void;
   countCall(call: MeasuredCall): void;
-  /** Adds a gauge that is read at each scrape. */
-  gauge(name: string, help: string, labels: string[], read: () => Sample[] | Promise<Sample[]>): void;
+  /** Serves a gauge of the catalogue, which is read at each scrape. */
+  gauge(name: GaugeName, read: () => Sample[] | Promise<Sample[]>): void;
   render(): Promise<{ contentType: string; body: string }>;
 }
 
@@ -32,8 +33,8 @@ export interface MeasuredCall {
   clientRevision: string;
   /** `none` if no server was reached. */
   upstreamRevision: string;
-  selector: 'decision' | 'server_execution' | 'unselected';
-  verdict: 'allow' | 'deny' | 'review' | 'limited' | 'replay' | 'invalid' | 'error';
+  selector: LabelValue<'selector'>;
+  verdict: LabelValue<'verdict'>;
   seconds: number;
 }
 

@@ -34,7 +34,7 @@ onBothDatabases((newSite) => {
     return {
       ...{ store, remote, wire, ran, log, clock, heard, port: wire.port },
       byBus: () => send.mock.calls.filter(([, topic]) => topic === 'remote').length,
-      failed: async () => (await metrics.gauge.mock.calls[0][3]()).at(-1).value,
+      failed: async () => (await metrics.gauge.mock.calls[0][1]()).at(-1).value,
       call: (to, payload, more) =>
         remote
           .call(to.store.bus.replica, payload, { cancellation: new Cancellation(), notify() {}, ...more })

@@ -38,11 +38,11 @@ describe('metrics', () => {
 
   it('leave out only the gauge that cannot be read', async () => {
     const { metrics } = await telemetryWith();
-    metrics.gauge('broken', 'Fails.', [], () => Promise.reject(new Error('down')));
-    metrics.gauge('up', 'Works.', ['server'], () => [{ labels: { server: 'a' }, value: 1 }]);
+    metrics.gauge('isthmus_blocks', () => Promise.reject(new Error('down')));
+    metrics.gauge('mcp_server_up', () => [{ labels: { server: 'a' }, value: 1 }]);
     const { body } = await metrics.render();
-    expect(body).toContain('up{server="a"} 1');
-    expect(body).not.toMatch(/^broken/m);
+    expect(body).toContain('mcp_server_up{server="a"} 1');
+    expect(body).not.toMatch(/^isthmus_blocks/m);
   });
 });
 

@@ -31,9 +31,7 @@ export class Blocks {
     const { store, telemetry } = services;
     store.bus.subscribe(TOPIC, () => this.refresh());
     store.bus.onGap(() => this.refresh());
-    telemetry.metrics.gauge('isthmus_blocks', 'Blocks in force.', [], () => [
-      { labels: {}, value: this.inForce().length },
-    ]);
+    telemetry.metrics.gauge('isthmus_blocks', () => [{ labels: {}, value: this.inForce().length }]);
   }
 
   get isEmpty(): boolean {

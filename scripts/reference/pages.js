@@ -1,0 +1,21 @@
+// The generated files of docs/reference. A page's prose is edited in the page; only its marked blocks are replaced.
+import { readFileSync } from 'node:fs';
+import { fill } from './markdown.js';
+import { metricsBlocks } from './metrics.js';
+
+export const pathOf = (file) => new URL(`../../docs/reference/${file}`, import.meta.url);
+
+const page = (source, blocks) => async (file) => {
+  const notice = `<!-- "npm run docs" generates the marked blocks from ${source}. Edit the rest here. -->`;
+  const body = readFileSync(pathOf(file), 'utf8').replace(/^<!--.*\n/, '');
+  return `${notice}\n${fill(body, await blocks())}`;
+};
+
+const GENERATORS = {
+  'metrics.md': page('src/telemetry/metric-catalog.ts', metricsBlocks),
+};
+
+export const FILES = Object.keys(GENERATORS);
+
+/** Resolves to what the file should hold. */
+export const generate = (file) => GENERATORS[file](file);
