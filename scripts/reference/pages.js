@@ -1,5 +1,6 @@
 // The generated files of docs/reference. A page's prose is edited in the page; only its marked blocks are replaced.
 import { readFileSync } from 'node:fs';
+import { errorsBlocks } from './errors.js';
 import { fill } from './markdown.js';
 import { metricsBlocks } from './metrics.js';
 
@@ -13,6 +14,7 @@ const page = (source, blocks) => async (file) => {
 
 const GENERATORS = {
   'metrics.md': page('src/telemetry/metric-catalog.ts', metricsBlocks),
+  'errors.md': page('src/protocol/errors.ts', errorsBlocks),
 };
 
 export const FILES = Object.keys(GENERATORS);
