@@ -20,17 +20,15 @@ import { Dialer, type DialerServices } from './dialer.js';
 import { asUnsent, failure, unreachable } from './failures.js';
 import { Health } from './health.js';
 import { monitorWhileIdle } from './idle-monitor.js';
-import type { Pool, Slot } from './pool.js';
+import { CLOSING_MS, type Pool, type Slot } from './pool.js';
 import { ownPoolKey, type PoolKey, poolKeyOf } from './pool-keys.js';
 import type { ProcessBudget } from './process-budget.js';
-import { openReplacement } from './session-replacement.js';
+import { needsOtherSession, SessionReplacer } from './session-replacement.js';
 import type { Peer } from './upstream.js';
-import { atMost } from './waiting.js';
+import { atMost, STEADY_MS } from './waiting.js';
 
 /** How often a caller starts over because its connection ended before it could be used. */
 const ATTEMPTS = 3;
-const STEADY_MS = 10_000;
-const CLOSING_MS = 5000;
 
 export interface ConnectionsServices extends DialerServices {
   /** The key under which the pool has these connections. */
@@ -47,7 +45,7 @@ export class Connections {
   readonly dialer: Dialer;
   readonly health: Health;
   private readonly trials: Trials = new Map();
-  private readonly replacing = new WeakMap<Connection, Promise<void>>();
+  private readonly sessions: SessionReplacer;
   private stopped = false;
   private readonly stopMonitor: (() => void) | undefined;
 
@@ -57,6 +55,10 @@ export class Connections {
   ) {
     this.dialer = new Dialer(owner.settings, services);
     this.health = new Health(services.clock);
+    this.sessions = new SessionReplacer(services, {
+      connect: (poolKey, capabilities, declaration) => this.connect(poolKey, capabilities, declaration),
+      check: (slot, connection) => this.check(slot, connection),
+    });
     const own = ownPoolKey(owner.settings, '');
     if (own.login !== undefined) this.health.awaitLogin();
     // Where each agent logs in for itself, the gateway has no connection of its own to restore.
@@ -83,9 +85,7 @@ export class Connections {
     if (!slot?.checked) return undefined;
     if (this.dialer.recheckDue) void this.recheck(peer);
     const { connection } = slot;
-    if (!(connection instanceof LegacyConnection)) return connection;
-    const otherKinds = connection.kindsForSecondSession(peer) ?? connection.kindsForNewSession(peer);
-    return otherKinds === undefined ? connection : undefined;
+    return connection instanceof LegacyConnection && needsOtherSession(connection, peer) ? undefined : connection;
   }
 
   async acquire(peer: Peer): Promise<Connection> {
@@ -100,13 +100,12 @@ export class Connections {
         continue;
       }
       if (connection instanceof LegacyConnection && !connection.retired) {
-        const second = await this.secondSession(slot, connection, peer);
+        const second = await this.sessions.secondFor(slot, connection, peer);
         if (second) return second;
-        await this.suitSession(slot, connection, peer);
+        await this.sessions.replaceFor(slot, connection, peer);
       }
       if (!slot.checked && !connection.retired) {
-        slot.checking ??= this.check(slot, connection);
-        await slot.checking.catch((error) => {
+        await this.check(slot, connection).catch((error) => {
           // A session that was handed over may have expired while it waited.
           if (attempt > 0 || !connection.channel.broken) throw error;
         });
@@ -207,48 +206,6 @@ export class Connections {
     return pool.add(release, poolKey, capabilities, () => this.open(poolKey, capabilities, peer?.agent));
   }
 
-  /** Undefined if the peer needs none, or the server takes none. */
-  private async secondSession(of: Slot, first: LegacyConnection, peer: Peer): Promise<Connection | undefined> {
-    const kinds = first.kindsForSecondSession(peer);
-    if (kinds === undefined) return undefined;
-    const { pool, release, server } = this.services;
-    const poolKey = { ...of.poolKey, key: `${of.poolKey.key} ${kinds}` };
-    const open = async (): Promise<Connection> => {
-      const opened = await openReplacement(first, kinds, (...declared) => this.connect(poolKey, ...declared));
-      if (opened) return opened;
-      throw failure('upstream_unavailable', server, 'takes no second session.', true);
-    };
-    const slot = pool.find(release, poolKey) ?? pool.add(release, poolKey, of.capabilities, open);
-    const connection = await slot.opening.catch(() => undefined);
-    if (connection && !slot.checked) {
-      slot.checking ??= this.check(slot, connection);
-      await slot.checking;
-    }
-    return connection?.retired ? undefined : connection;
-  }
-
-  /** Replaces a session whose server was told of other kinds of question than this peer takes, where that can be done. */
-  private suitSession(slot: Slot, old: LegacyConnection, peer: Peer): Promise<void> | undefined {
-    const kinds = old.kindsForNewSession(peer);
-    if (kinds === undefined || this.replacing.has(old)) return this.replacing.get(old);
-    const { pool } = this.services;
-    const replace = async (): Promise<void> => {
-      const opened = await openReplacement(old, kinds, (...declared) => this.connect(slot.poolKey, ...declared));
-      this.replacing.delete(old);
-      if (!opened || old.retired) return opened?.close();
-      pool.retire(slot);
-      try {
-        pool.add(slot.release, slot.poolKey, slot.capabilities, async () => opened);
-      } catch (error) {
-        await opened.close();
-        throw error;
-      }
-      if (!old.busy) await atMost(this.services.clock, CLOSING_MS, slot.closed);
-    };
-    this.replacing.set(old, replace());
-    return this.replacing.get(old);
-  }
-
   private capabilitiesFor(poolKey: PoolKey, peer?: Peer): JsonObject {
     return handshakeCapabilities(this.services.settings.current, this.owner.settings, poolKey, peer?.capabilities);
   }
@@ -344,7 +301,13 @@ export class Connections {
     return other !== undefined && (other.channel.transport.kind === 'stdio' || other.responds());
   }
 
-  private async check(slot: Slot, connection: Connection): Promise<void> {
+  /** One check serves all who wait for the slot. */
+  private check(slot: Slot, connection: Connection): Promise<void> {
+    slot.checking ??= this.runCheck(slot, connection);
+    return slot.checking;
+  }
+
+  private async runCheck(slot: Slot, connection: Connection): Promise<void> {
     try {
       await this.services.checkConnection(connection);
       slot.checked = true;

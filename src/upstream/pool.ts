@@ -8,6 +8,8 @@ import type { Connection } from './adapters/connection.js';
 import { noRoom } from './failures.js';
 import type { PoolKey } from './pool-keys.js';
 
+/** How long a new connection waits for a retired one to close. */
+export const CLOSING_MS = 5000;
 const SWEEP_MS = 1000;
 /** How long the gateway's own connection may sit unused beside a caller's. */
 const BESIDE_CALLER_MS = 500;

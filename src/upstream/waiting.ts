@@ -2,6 +2,8 @@ import type { Clock } from '../util/clock.js';
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 15_000;
+/** A connection, stream or subscription that has lasted this long starts its backoff over. */
+export const STEADY_MS = 10_000;
 
 /** The pause before another try, after `failures` in a row. */
 export function backoff(failures: number): number {

@@ -1,9 +1,7 @@
 import type { Notification } from '../protocol/messages.js';
 import type { Clock } from '../util/clock.js';
 import type { Subscriber } from './adapters/subscriptions.js';
-import { backoff } from './waiting.js';
-
-const STEADY_MS = 10_000;
+import { backoff, STEADY_MS } from './waiting.js';
 
 /** One listener's subscription, taken out again whenever it breaks, until it is ended. */
 export class Watch implements Subscriber {

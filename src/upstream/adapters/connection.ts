@@ -48,7 +48,8 @@ export abstract class Connection implements ChannelListener, CallConnection {
   usedAt: number;
   /** Whether it declared what the gateway's own connection does, and so is shown the same lists. */
   typical = true;
-  protected used = false;
+  /** Whether anything of a caller's has been sent on it. */
+  used = false;
   private probing: Promise<boolean> | undefined;
   /** It takes no new call, and closes after the last. */
   retired = false;

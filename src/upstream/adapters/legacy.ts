@@ -103,21 +103,6 @@ export class LegacyConnection extends Connection implements LegacyCallOwner {
     else if (description) this.lost();
   }
 
-  /** The kinds that a new session should be told for this peer, if not this one's. A session has only one handshake. */
-  kindsForNewSession({ capabilities }: Peer): QuestionKinds | undefined {
-    if (this.channel.transport.kind !== 'streamable-http' || !this.stateful) return undefined;
-    const kinds = this.declaration.wantedFor(capabilities, !this.used && this.declaration.chosen === undefined);
-    return kinds === this.declaration.told ? undefined : kinds;
-  }
-
-  /** A session that is in use keeps its kinds. A peer with fewer gets one beside it, once the server has shown the need. */
-  kindsForSecondSession({ capabilities }: Peer): QuestionKinds | undefined {
-    const { declaration, channel, poolKey } = this;
-    if (channel.transport.kind !== 'streamable-http' || !this.stateful || poolKey.agent === undefined) return undefined;
-    const kinds = declaration.wantedFor(capabilities, true);
-    return declaration.hasAskedBeyond(kinds) ? kinds : undefined;
-  }
-
   outcomeOf(answer: Answer, request: UpstreamRequest): Outcome {
     return legacyOutcome(answer, request);
   }

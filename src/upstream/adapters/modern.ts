@@ -9,14 +9,13 @@ import type { Revision } from '../../protocol/revisions.js';
 import { failure, timedOut, unknownState } from '../failures.js';
 import { type Answer, nextId, ownId, type Pending } from '../rpc-channel.js';
 import type { Description, Peer, Reply, UpstreamRequest } from '../upstream.js';
-import { backoff } from '../waiting.js';
+import { backoff, STEADY_MS } from '../waiting.js';
 import { Call, type Round } from './call.js';
 import { Connection, LIST_KINDS } from './connection.js';
 import { modernOutcome, STATE, withoutMeta } from './outcomes.js';
 import type { Subject } from './subscriptions.js';
 
 const ACKNOWLEDGE_MS = 5000;
-const STEADY_MS = 10_000;
 const OPEN_TASKS = 10_000;
 const LONGEST_TASK_MS = 24 * 3_600_000;
 const TASK_ENDINGS: unknown[] = ['completed', 'failed', 'cancelled'];

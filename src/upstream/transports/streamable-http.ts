@@ -5,7 +5,7 @@ import { isModern, type Revision } from '../../protocol/revisions.js';
 import { bodyOf } from '../../protocol/wire.js';
 import { InFlightMap } from '../../util/in-flight-map.js';
 import { cutOff, malformed, RejectedRequest } from '../failures.js';
-import { atMost, backoff } from '../waiting.js';
+import { atMost, backoff, STEADY_MS } from '../waiting.js';
 import { deliver } from './decode.js';
 import { readRefusal } from './http-refusal.js';
 import { type Cursor, type Endpoint, HttpResponse, submit } from './http-response.js';
@@ -19,7 +19,6 @@ const DELETE_MS = 1000;
 const RESUME_ATTEMPTS = 3;
 const SHORTEST_RETRY_MS = 20;
 const LONGEST_RETRY_MS = 300_000;
-const STEADY_MS = 10_000;
 /** What servers answer to a session that they have forgotten, beside the standard 404. A ping tells if that is the cause. */
 const SESSION_STATUSES = [400, 401, 403, 409, 410, 422, 440, 500];
 
