@@ -13,7 +13,7 @@ import {
   REVISIONS,
   type Revision,
 } from '../protocol/revisions.js';
-import { describeLegacy, initializeParams } from './adapters/legacy.js';
+import { describeLegacy, initializeParams } from './adapters/handshake.js';
 import { describeModern, modernMeta } from './adapters/modern.js';
 import { plainerForms } from './capabilities.js';
 import { failure, RejectedRequest, revisionsOffered } from './failures.js';

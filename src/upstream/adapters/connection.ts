@@ -7,7 +7,7 @@
 import type { Limits, ServerSettings } from '../../config/settings.js';
 import type { Outcome } from '../../protocol/call.js';
 import type { JsonObject } from '../../protocol/json.js';
-import { type LogLevel, type Notification, RPC, reachesLevel } from '../../protocol/messages.js';
+import { type Notification, RPC, reachesLevel } from '../../protocol/messages.js';
 import { RejectedRequest } from '../failures.js';
 import type { PoolKey } from '../pool-keys.js';
 import {
@@ -103,11 +103,6 @@ export abstract class Connection implements ChannelListener, CallConnection {
   /** Whether it could be closed with nothing lost. */
   get idle(): boolean {
     return !this.busy && this.subscriptions.empty;
-  }
-
-  /** Asks for log messages from this level up, where that is a matter of the connection. */
-  wantLogs(_level: LogLevel): Promise<unknown> | undefined {
-    return undefined;
   }
 
   /** Before anything of a caller's is sent. */

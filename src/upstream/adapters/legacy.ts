@@ -2,22 +2,15 @@
 
 import type { Outcome } from '../../protocol/call.js';
 import { asObject, asString, type JsonObject, stringifyJson } from '../../protocol/json.js';
-import {
-  IMPLEMENTATION,
-  type LogLevel,
-  type Notification,
-  type RequestId,
-  RPC,
-  reachesLevel,
-} from '../../protocol/messages.js';
-import type { Revision } from '../../protocol/revisions.js';
+import { type LogLevel, type Notification, type RequestId, RPC, reachesLevel } from '../../protocol/messages.js';
 import { cancelled, failure, unknownState } from '../failures.js';
 import type { PoolKey } from '../pool-keys.js';
 import type { Answer, Pending, RpcChannel } from '../rpc-channel.js';
 import type { Description, Peer, Reply, UpstreamRequest } from '../upstream.js';
 import type { Round } from './call.js';
 import { Connection, type ConnectionOwner, type ServerRequest, sameClient } from './connection.js';
-import { type Declaration, offerOf, type QuestionKinds, TRIAL_MS } from './declaration.js';
+import type { Declaration } from './declaration.js';
+import { redeclareFor, repeatHandshake } from './handshake.js';
 import { LegacyCall, type LegacyCallOwner, type Question } from './legacy-call.js';
 import { afterVisits, legacyOutcome, STATE } from './outcomes.js';
 import type { Parking } from './parking.js';
@@ -29,22 +22,6 @@ const QUESTIONS = ['elicitation/create', 'sampling/createMessage', 'roots/list']
 const CARRIERS = ['tools/call', 'prompts/get', 'resources/read'];
 const QUESTIONS_PER_CALL = 256;
 const SET_LEVEL_MS = 5000;
-
-export function initializeParams(protocolVersion: Revision, capabilities: JsonObject): JsonObject {
-  return { protocolVersion, capabilities, clientInfo: IMPLEMENTATION };
-}
-
-export function describeLegacy(
-  revision: Revision,
-  { serverInfo, capabilities, instructions }: JsonObject,
-): Description {
-  return {
-    revision,
-    serverInfo: asObject(serverInfo),
-    capabilities: asObject(capabilities),
-    instructions: asString(instructions),
-  };
-}
 
 export class LegacyConnection extends Connection implements LegacyCallOwner {
   readonly roots = new Roots(this.channel);
@@ -63,6 +40,14 @@ export class LegacyConnection extends Connection implements LegacyCallOwner {
     readonly declaration: Declaration,
   ) {
     super(owner, poolKey, channel, description);
+  }
+
+  get relaysRoots(): boolean {
+    return this.declaration.full.roots !== undefined && this.poolKey.agent !== undefined;
+  }
+
+  get hasCarriers(): boolean {
+    return this.carriers().length > 0;
   }
 
   send(round: Round): void {
@@ -98,7 +83,7 @@ export class LegacyConnection extends Connection implements LegacyCallOwner {
 
   async rediscover(): Promise<void> {
     if (!this.channel.transport.sessionless) return;
-    const description = await this.repeatHandshake(this.declaration.all, this.owner.settings.timeout);
+    const description = await repeatHandshake(this, this.declaration.all, this.owner.settings.timeout);
     if (description?.revision === this.description.revision) this.description = description;
     else if (description) this.lost();
   }
@@ -116,7 +101,7 @@ export class LegacyConnection extends Connection implements LegacyCallOwner {
   }
 
   /** The connection has the lowest level that anyone has asked for; each call filters for itself. */
-  override wantLogs(level: LogLevel): Promise<unknown> | undefined {
+  wantLogs(level: LogLevel): Promise<unknown> | undefined {
     if (!this.description.capabilities.logging || reachesLevel(level, this.level)) return this.settingLevel;
     this.level = level;
     const set = (): Promise<unknown> =>
@@ -179,10 +164,6 @@ export class LegacyConnection extends Connection implements LegacyCallOwner {
     else if (method === 'notifications/cancelled') this.withdraw(stringifyJson(params.requestId), carrier);
   }
 
-  private get relaysRoots(): boolean {
-    return this.declaration.full.roots !== undefined && this.poolKey.agent !== undefined;
-  }
-
   /** False if the request is an ordinary question, for the client of `call`. */
   private answersForRoots(id: RequestId, call: LegacyCall | undefined): boolean {
     const hasRoots = call?.request.peer.capabilities.roots !== undefined;
@@ -190,7 +171,7 @@ export class LegacyConnection extends Connection implements LegacyCallOwner {
       this.refuse(id, 'Roots are not given to a connection that agents share. See its "isolation" setting.');
       return true;
     }
-    const isOutsideCall = this.carriers().length === 0;
+    const isOutsideCall = !this.hasCarriers;
     if (!this.relaysRoots || !(isOutsideCall || this.roots.awaited || (call && !hasRoots))) return false;
     this.roots.onRequest(id, isOutsideCall);
     return true;
@@ -202,7 +183,9 @@ export class LegacyConnection extends Connection implements LegacyCallOwner {
       round.reject(cancelled(exchange.cancellation.reason, true));
       return;
     }
-    this.redeclaring ??= this.redeclareFor(request.peer);
+    this.redeclaring ??= redeclareFor(this, request.peer)?.finally(() => {
+      this.redeclaring = undefined;
+    });
     if (this.redeclaring) {
       void this.redeclaring.then(() => this.start(round));
       return;
@@ -212,58 +195,6 @@ export class LegacyConnection extends Connection implements LegacyCallOwner {
       ? { ...request.params, _meta: { ...asObject(request.params._meta), progressToken: call.id } }
       : request.params;
     this.channel.start(call, request.method, params, request);
-  }
-
-  /** Undefined if the server has been told the right kinds, or cannot be. */
-  private redeclareFor({ capabilities }: Peer): Promise<void> | undefined {
-    const { declaration, channel } = this;
-    if (channel.transport.kind === 'streamable-http' || channel.broken) return undefined;
-    if (declaration.wantedFor(capabilities, true) === declaration.told) return undefined;
-    const kinds = declaration.wantedFor(capabilities, this.carriers().length === 0);
-    if (kinds === declaration.told) return undefined;
-    const redeclaring = declaration.needsTrial(kinds) ? this.tryKinds(kinds) : this.declare(kinds);
-    return redeclaring.finally(() => {
-      this.redeclaring = undefined;
-    });
-  }
-
-  private async tryKinds(kinds: QuestionKinds): Promise<void> {
-    const { declaration, channel } = this;
-    try {
-      const before = await offerOf(channel, this.description);
-      const description = await this.repeatHandshake(kinds, TRIAL_MS);
-      if (!description) return declaration.giveUp(kinds);
-      declaration.told = kinds;
-      declaration.trials.set(kinds, before === (await offerOf(channel, description)));
-      if (!declaration.trials.get(kinds)) await this.declare(declaration.all);
-    } catch {
-      declaration.giveUp(kinds);
-      // A slow server may still take the handshake that it did not answer.
-      if (!channel.broken) await this.repeatHandshake(declaration.all, TRIAL_MS).catch(() => {});
-      declaration.told = declaration.all;
-    }
-  }
-
-  /** The server has taken a repeated handshake before. If it now fails to, nobody knows what it was told. */
-  private async declare(kinds: QuestionKinds): Promise<void> {
-    const description = await this.repeatHandshake(kinds, this.owner.settings.timeout).catch(() => undefined);
-    if (description) this.declaration.told = kinds;
-    else {
-      this.declaration.giveUp(kinds);
-      this.channel.lost();
-    }
-  }
-
-  /** Undefined if the server refuses. */
-  private async repeatHandshake(kinds: QuestionKinds, timeout: number): Promise<Description | undefined> {
-    const { channel, declaration } = this;
-    const params = initializeParams(this.description.revision, declaration.capabilitiesWith(kinds));
-    const answer = await channel.request('initialize', params, timeout);
-    if (answer.kind === 'error') return undefined;
-    await channel.notify('notifications/initialized');
-    // The server may now ask for roots again, which must not be taken for a question of the next call.
-    if (this.relaysRoots && this.stateful) await channel.request('ping', {}, TRIAL_MS).catch(() => {});
-    return describeLegacy(answer.result.protocolVersion as Revision, answer.result);
   }
 
   private carriers(): LegacyCall[] {
