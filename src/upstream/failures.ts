@@ -105,11 +105,3 @@ export function noRoom(server: string, what: 'connection' | 'process', limit: st
   const message = `Server "${server}" needs a ${what}, but all of limits.${limit} (${most}) are in use. Try again.`;
   return new GatewayError('overloaded', message, { data: { server }, headers: { 'retry-after': '1' }, unsent: true });
 }
-
-/** What legacy SDKs answer to a request without a session that they know. */
-const SESSION_CODES: number[] = [-32000, -32001, RPC.invalidRequest];
-export const ABOUT_SESSION = /session|not initialized/i;
-
-export function isAboutSession({ code, message }: RpcError): boolean {
-  return SESSION_CODES.includes(code) && ABOUT_SESSION.test(message);
-}

@@ -8,15 +8,8 @@ import type { Message, RequestId, RpcError } from '../protocol/messages.js';
 import { isModern } from '../protocol/revisions.js';
 import type { Clock } from '../util/clock.js';
 import { InFlightMap } from '../util/in-flight-map.js';
-import {
-  cutOff,
-  isAboutSession,
-  malformed,
-  RejectedRequest,
-  revisionRefused,
-  revisionsOffered,
-  timedOut,
-} from './failures.js';
+import { cutOff, malformed, RejectedRequest, revisionRefused, revisionsOffered, timedOut } from './failures.js';
+import { isSessionError, pingGetsSessionError } from './forgotten-session.js';
 import { readLargeAnswer } from './large-answers.js';
 import type { Receiver, Transport } from './transports/transport.js';
 
@@ -50,8 +43,6 @@ export interface ChannelListener {
   lost(): void;
   interrupted(): void;
 }
-
-const PING_MS = 5000;
 
 let lastId = 0;
 
@@ -231,15 +222,14 @@ export class RpcChannel implements Receiver {
 
   private doubtsSession(answer: Answer): boolean {
     const hasSession = this.listener !== undefined && this.transport.sessionless === false;
-    return answer.kind === 'error' && hasSession && !this.isCheckingSession && isAboutSession(answer.error);
+    return hasSession && !this.isCheckingSession && isSessionError(answer);
   }
 
-  /** Some servers report a forgotten session as an ordinary error. A tool may mean a session of its own, so a ping decides. */
   private async checkSession(): Promise<void> {
     this.isCheckingSession = true;
-    const answer = await this.request('ping', {}, PING_MS).catch(() => undefined);
+    const isForgotten = await pingGetsSessionError(this);
     this.isCheckingSession = false;
-    if (answer?.kind === 'error' && isAboutSession(answer.error)) this.lost();
+    if (isForgotten) this.lost();
   }
 
   /** Which request an error without an id is about. Some servers send one for each notification that they do not know. */

@@ -4,12 +4,13 @@ import type { GatewayError } from '../../protocol/errors.js';
 import { parseJson } from '../../protocol/json.js';
 import { type Message, RPC, readMessage } from '../../protocol/messages.js';
 import { isModern, type Revision } from '../../protocol/revisions.js';
-import { ABOUT_SESSION, isAboutSession, RejectedRequest, revisionRefused, revisionsOffered } from '../failures.js';
+import { RejectedRequest, revisionRefused, revisionsOffered } from '../failures.js';
+import { isAboutSession, mentionsSession } from '../forgotten-session.js';
 import type { HttpClient } from './http-client.js';
 import type { HttpResponse } from './http-response.js';
 
 const NEVER_RAN = [307, 308, 401, 403, 404, 405, 406, 407, 413, 415, 429, 431];
-const WRONG_DOOR = [400, 404, 405];
+const WRONG_ENDPOINT = [400, 404, 405];
 const ERROR_DEPTH = 64;
 
 type Sent = { id: number; revision?: Revision; session?: string };
@@ -45,13 +46,13 @@ export function readRefusal(client: HttpClient, sent: Sent, response: HttpRespon
   }
   if (rpc && revisionsOffered(rpc)) return revisionRefused(server, rpc);
   if (status < 400) return refusal('Only 307 and 308 within its origin are followed: set its final "url".');
-  if (!WRONG_DOOR.includes(status)) {
+  if (!WRONG_ENDPOINT.includes(status)) {
     if (message && answers) return withWait(message, retryAfter);
     if (status === 429) return refusal('It limits its rate, and did not run the request: try again later.');
     return refusal(NEVER_RAN.includes(status) ? 'See its log.' : 'The request may have run: check first.');
   }
 
-  const aboutSession = rpc ? isAboutSession(rpc) : ABOUT_SESSION.test(body);
+  const aboutSession = rpc ? isAboutSession(rpc) : mentionsSession(body);
   if (sent.session && (aboutSession || (status === 404 && !answers))) {
     return refusal('It does not keep its sessions: see its log.', 'resend');
   }

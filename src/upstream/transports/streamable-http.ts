@@ -5,6 +5,7 @@ import { isModern, type Revision } from '../../protocol/revisions.js';
 import { bodyOf } from '../../protocol/wire.js';
 import { InFlightMap } from '../../util/in-flight-map.js';
 import { cutOff, malformed, RejectedRequest } from '../failures.js';
+import { mayBeSessionStatus, refusesPing } from '../forgotten-session.js';
 import { atMost, backoff, STEADY_MS } from '../waiting.js';
 import { deliver } from './decode.js';
 import { readRefusal } from './http-refusal.js';
@@ -19,8 +20,6 @@ const DELETE_MS = 1000;
 const RESUME_ATTEMPTS = 3;
 const SHORTEST_RETRY_MS = 20;
 const LONGEST_RETRY_MS = 300_000;
-/** What servers answer to a session that they have forgotten, beside the standard 404. A ping tells if that is the cause. */
-const SESSION_STATUSES = [400, 401, 403, 409, 410, 422, 440, 500];
 
 /** A response that may be continued by further ones. */
 type Stream = Cursor & { response?: HttpResponse; cancelTimer?: () => void; failures: number };
@@ -122,16 +121,14 @@ export class StreamableHttp implements Transport {
       else void this.receiver.message(refusal, id);
     };
     const isExplained = refusal instanceof RejectedRequest && refusal.details.remedy !== undefined;
-    // With a login, a 401 is about the token.
-    const mayBeSession =
-      SESSION_STATUSES.includes(response.status) && !(response.status === 401 && this.endpoint.login?.isInUse());
+    const mayBeSession = mayBeSessionStatus(response.status, this.endpoint.login?.isInUse() ?? false);
     if (!this.session || !this.revision || isExplained || !mayBeSession) {
       passOn();
       return;
     }
-    void this.post({ jsonrpc: '2.0', id: `session-${id}`, method: 'ping' }).then((isAlive) => {
-      if (!isAlive && refusal instanceof RejectedRequest && refusal.unsent) refusal.details.remedy = 'resend';
-      else if (!isAlive) this.receiver.lost();
+    void refusesPing(this, id).then((isForgotten) => {
+      if (isForgotten && refusal instanceof RejectedRequest && refusal.unsent) refusal.details.remedy = 'resend';
+      else if (isForgotten) this.receiver.lost();
       passOn();
     });
   }
