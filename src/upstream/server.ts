@@ -15,10 +15,11 @@ import { STATE } from './adapters/outcomes.js';
 import type { Parking } from './adapters/parking.js';
 import { ownCapabilities } from './capabilities.js';
 import { Connections } from './connections.js';
-import { asUnsent, cancelled, failure, RejectedRequest, timedOut, unknownState, withAddress } from './failures.js';
+import { asUnsent, cancelled, RejectedRequest, timedOut, unknownState, withAddress } from './failures.js';
 import type { Pool } from './pool.js';
 import { loginOf } from './pool-keys.js';
 import type { ProcessBudget } from './process-budget.js';
+import { noteOldTransport, refuseAfterSunset } from './sse-sunset.js';
 import type {
   Credentials,
   Exchange,
@@ -99,7 +100,7 @@ export class Server implements Upstream, ConnectionOwner {
       this.services.clock,
       async (subscriber) => {
         const connection = await this.connections.acquire(peer);
-        this.noteOldTransport(connection, peer, 'resources/subscribe');
+        noteOldTransport(this.services, connection, peer, 'resources/subscribe');
         connection.markUsed();
         return connection.subscriptions.join(topic, peer, subscriber);
       },
@@ -262,7 +263,7 @@ export class Server implements Upstream, ConnectionOwner {
   private sendOn(connection: Connection, round: Round, mayResend: boolean): void {
     const { request, exchange } = round;
     if (exchange.cancellation.reason !== undefined) throw cancelled(exchange.cancellation.reason, true);
-    if (mayResend) this.noteOldTransport(connection, request.peer, request.method);
+    if (mayResend) noteOldTransport(this.services, connection, request.peer, request.method);
     const resend = async (refusal: RejectedRequest): Promise<void> => {
       const next = await this.acquire(round).catch((error) => Promise.reject(refusal.unsent ? error : refusal));
       const sameRevision = next.description.revision === connection.description.revision;
@@ -284,7 +285,7 @@ export class Server implements Upstream, ConnectionOwner {
   /** The handshake goes on for others, even if this caller stops waiting. */
   private async acquire({ request, exchange }: Round): Promise<Connection> {
     const { id, timeout, transport } = this.settings;
-    if (transport.type === 'sse') this.refuseAfterSunset();
+    if (transport.type === 'sse') refuseAfterSunset(this.services, id);
     const waiting = new Promise<Connection>((resolve, reject) => {
       exchange.cancellation.onCancel((reason) => reject(cancelled(reason, true)));
       this.connections.acquire(request.peer).then(resolve, (error) => reject(asUnsent(error)));
@@ -296,24 +297,6 @@ export class Server implements Upstream, ConnectionOwner {
     const call = this.services.parking.take(requestState, this.settings.id, round.request.peer.agent);
     if (!call) throw unknownState(this.settings.id);
     call.resume(round);
-  }
-
-  private noteOldTransport(connection: Connection, peer: Peer, method: string): void {
-    if (connection.channel.transport.kind !== 'sse') return;
-    const server = this.settings.id;
-    const lastDay = this.refuseAfterSunset();
-    const reasoning = `Server "${server}" uses the old HTTP+SSE transport, which ends on ${lastDay}.`;
-    this.services.log.warn({ server }, `${reasoning} Move it to Streamable HTTP.`);
-    this.record({ event: 'MCP_TRANSPORT_DEPRECATED', server, peer, method, reasoning });
-  }
-
-  /** Until then, returns the day. */
-  private refuseAfterSunset(): string {
-    const { sseSunset } = this.services.settings.current;
-    const day = new Date(sseSunset).toISOString().slice(0, 10);
-    if (this.services.clock.now() < sseSunset) return day;
-    const what = `uses the old HTTP+SSE transport, which ended on ${day} (sseSunset). Move it to Streamable HTTP.`;
-    throw failure('mcp_transport_sunset', this.settings.id, what, true);
   }
 
   /** The open legacy connection that is this peer's alone. */

@@ -11,6 +11,7 @@ import { CallContext } from '../../governance/context.js';
 import { readSelection } from '../../governance/selection.js';
 import { GatewayError } from '../../protocol/errors.js';
 import { headerOf } from '../../protocol/headers.js';
+import { sunsetDay } from '../../upstream/sse-sunset.js';
 import type { Edge } from '../adapters/adapter.js';
 import { decodeUtf8 } from '../parse-body.js';
 import { DuplexClient } from './duplex.js';
@@ -36,9 +37,8 @@ export class SseTransport {
 
   serve(request: IncomingMessage, inbound: Inbound, responder: HttpResponder): Promise<Answer> {
     const { settings, clock } = this.edge;
-    const { sseSunset } = settings.current;
-    if (clock.now() >= sseSunset) {
-      const day = new Date(sseSunset).toISOString().slice(0, 10);
+    if (clock.now() >= settings.current.sseSunset) {
+      const day = sunsetDay(settings.current);
       const message = `The old HTTP+SSE transport ended on ${day} (sseSunset). Connect to /mcp with Streamable HTTP.`;
       throw new GatewayError('mcp_transport_sunset', message);
     }
