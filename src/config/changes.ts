@@ -4,6 +4,7 @@
 // listed here. Other text is compared by its digest, and reported only as changed.
 import { isDeepStrictEqual } from 'node:util';
 import { digestOfText } from '../protocol/digest.js';
+import { sharedByReplicas } from './digest.js';
 import type { AgentSettings, RuleSettings, Settings } from './settings.js';
 import { keyOf, type Path } from './source.js';
 
@@ -28,8 +29,7 @@ const FILE_NAMES: Record<string, string> = { keyHashes: 'key' };
 const MAX_VALUE = 200;
 
 export function outlineOf(settings: Settings): Outline {
-  // Replicas of one deployment differ in where they listen and keep their files.
-  const { file, digest, warnings, host, port, advertiseUrl, dataDir, servers, agents, workspaces, ...rest } = settings;
+  const { servers, agents, workspaces, ...rest } = sharedByReplicas(settings);
   const global = workspaces.get('default')?.policy.rules.filter((rule) => rule.global) ?? [];
   return membersOf({
     ...rest,

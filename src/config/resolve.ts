@@ -13,7 +13,7 @@ import { resolveServers } from './servers.js';
 import type { Limits, Settings } from './settings.js';
 import type { Source } from './source.js';
 import { tlsOf } from './tls.js';
-import { embeddingsOf, resolveToolsets } from './toolsets.js';
+import { resolveToolsets } from './toolsets.js';
 import { duration, instant, size, timerDelay } from './units.js';
 import { createExpander } from './variables.js';
 import { resolveWorkspaces } from './workspaces.js';
@@ -107,6 +107,10 @@ function originsOf({ cors }: Document, source: Source): string[] {
     );
   }
   return origins;
+}
+
+function embeddingsOf({ embeddings }: Document, source: Source): Settings['embeddings'] {
+  return embeddings && { ...embeddings, timeout: timerDelay(embeddings.timeout, ['embeddings', 'timeout'], source) };
 }
 
 function idempotencyOf({ idempotency }: Document, source: Source): Settings['idempotency'] {

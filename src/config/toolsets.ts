@@ -1,9 +1,8 @@
-// Toolsets, and the endpoint that adds meaning to a search for tools.
+// Toolsets, and the terms of an agent that is confined to one.
 import { type Document, list } from './document.js';
-import type { AgentTerms, EmbeddingsSettings, Settings, ToolsetSettings } from './settings.js';
+import type { AgentTerms, Settings, ToolsetSettings } from './settings.js';
 import type { Path, Source } from './source.js';
 import { didYouMean } from './spelling.js';
-import { timerDelay } from './units.js';
 
 export function resolveToolsets({ toolsets }: Document, source: Source): Map<string, ToolsetSettings> {
   return new Map(
@@ -34,8 +33,4 @@ export function withToolset(
   }
   const { discovery = terms.discovery, alwaysList = terms.alwaysList } = toolset;
   return { ...terms, toolset: name, discovery, alwaysList };
-}
-
-export function embeddingsOf({ embeddings }: Document, source: Source): EmbeddingsSettings | undefined {
-  return embeddings && { ...embeddings, timeout: timerDelay(embeddings.timeout, ['embeddings', 'timeout'], source) };
 }

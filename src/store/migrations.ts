@@ -28,7 +28,7 @@ const VERSIONS: ((dialect: Dialect) => string[])[] = [
     TASKS_TABLES,
     USAGE_TABLES,
   ],
-  // What these two made has given way to the sequencer, and to ledger_segments.
+  // Versions 2 and 3 are empty. They stay, since a version is its place in this list and databases have recorded it.
   () => [],
   () => [],
   () => [LEDGER_SEGMENTS],
