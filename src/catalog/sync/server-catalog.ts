@@ -1,14 +1,15 @@
 // One release of a server as the catalog follows it: what it announces, what an operator asks of it, and who is told.
 import type { ServerSettings } from '../../config/settings.js';
 import { GatewayError } from '../../protocol/errors.js';
-import { asString, type JsonObject } from '../../protocol/json.js';
+import type { JsonObject } from '../../protocol/json.js';
 import type { Link, ListKind, Origin, ProgramPins, Upstream } from '../../upstream/upstream.js';
 import { globMatcher } from '../../util/glob.js';
 import type { Approval, CatalogChange, View } from '../catalog.js';
 import { addedKinds, changedKinds, KINDS, type Listing, type Part } from '../collections.js';
 import { PinMonitor } from '../pins/monitor.js';
+import { programPinsOf, withoutMisreadPin } from '../pins/origin.js';
 import { CLIENT, isWithheld, type PinRecord } from '../pins/record.js';
-import { isSame, kindOf, REQUESTED, subjectsOfOrigin, subjectsOfRead } from '../pins/subjects.js';
+import { isSame, kindOf, subjectsOfOrigin, subjectsOfRead } from '../pins/subjects.js';
 import type { CatalogServices } from '../services.js';
 import { ListCache } from './list-cache.js';
 import { cachesOf, type ListSource, ListSources } from './list-sources.js';
@@ -94,9 +95,7 @@ export class ServerCatalog {
     if (this.settings.pinning.program !== 'enforce') return undefined;
     // Observing nothing reads the pins, and gives a new candidate those that it starts from.
     await this.pins.observe(() => undefined);
-    const { established, approved } = this.pins.record;
-    const [requested, image] = [asString(approved[REQUESTED]), asString(approved.image)];
-    return { established, requested, image, package: asString(approved.package) };
+    return programPinsOf(this.pins.record);
   }
 
   async checkApp(uri: string, result: JsonObject): Promise<void> {
@@ -286,18 +285,4 @@ export class ServerCatalog {
       this.upstream.usesLogin || Object.keys(transport.headers).length > 0 || username || password || search,
     );
   }
-}
-
-/**
- * A stored pin may hold an option's value in place of the package, image or script. That is no change of command, so the
- * right value is pinned under a name of its own.
- */
-function withoutMisreadPin(origin: Origin, { approved }: PinRecord): Origin {
-  const { values, misreadings = [] } = origin;
-  if (values.package || values.image) return origin;
-  const entries = Object.entries(values).map(([subject, value]) => {
-    const pin = approved[subject];
-    return [pin !== value && misreadings.some((other) => other === pin) ? `${subject} (corrected)` : subject, value];
-  });
-  return { ...origin, values: Object.fromEntries(entries) };
 }
