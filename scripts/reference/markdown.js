@@ -2,6 +2,7 @@
 
 export const code = (value) => `\`${value}\``;
 export const codes = (values) => values.map(code).join(', ');
+export const paragraphs = (...parts) => parts.flat(Infinity).filter(Boolean).join('\n\n');
 
 export function table(headings, rows) {
   const cell = (text = '') =>

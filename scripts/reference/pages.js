@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { errorsBlocks } from './errors.js';
 import { fill } from './markdown.js';
 import { metricsBlocks } from './metrics.js';
+import { settingsBlocks } from './settings.js';
 
 export const pathOf = (file) => new URL(`../../docs/reference/${file}`, import.meta.url);
 
@@ -15,6 +16,7 @@ const page = (source, blocks) => async (file) => {
 const GENERATORS = {
   'metrics.md': page('src/telemetry/metric-catalog.ts', metricsBlocks),
   'errors.md': page('src/protocol/errors.ts', errorsBlocks),
+  'settings.md': page('schemas/config.schema.json and src/config/overrides.ts', settingsBlocks),
 };
 
 export const FILES = Object.keys(GENERATORS);

@@ -29,7 +29,7 @@ type Flag = Exclude<keyof Overrides, 'env'>;
 
 /** Each key, with its variables in order of precedence and its flag. */
 // biome-ignore format: a table
-const SOURCES: [key: string, variables: string[], flag?: Flag][] = [
+export const SOURCES: [key: string, variables: string[], flag?: Flag][] = [
   ['port',                      ['ISTHMUS_PORT'], 'port'],
   ['host',                      ['ISTHMUS_HOST'], 'host'],
   ['dataDir',                   ['ISTHMUS_DATA_DIR'], 'dataDir'],
@@ -49,6 +49,10 @@ const SOURCES: [key: string, variables: string[], flag?: Flag][] = [
   ['alerts.teamsWebhookUrl',    ['ISTHMUS_TEAMS_WEBHOOK_URL']],
 ];
 
+export function flagOf(flag: Flag): string {
+  return `--${flag.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+}
+
 export function withOverrides(
   file: JsonObject,
   overrides: Overrides,
@@ -62,7 +66,7 @@ export function withOverrides(
     const variable = variables.find((name) => env[name] && !env[name].startsWith('tcp://'));
     const value = given ?? (variable && env[variable]);
     if (value === undefined) continue;
-    source.origins.set(key, given === undefined ? `${variable}` : `--${flag?.replace(/[A-Z]/g, '-$&').toLowerCase()}`);
+    source.origins.set(key, flag && given !== undefined ? flagOf(flag) : `${variable}`);
     document = withValue(document, key.split('.'), interpret(key, String(value))) as JsonObject;
   }
   return document;
