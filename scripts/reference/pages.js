@@ -1,5 +1,6 @@
 // The generated files of docs/reference. A page's prose is edited in the page; only its marked blocks are replaced.
 import { readFileSync } from 'node:fs';
+import { commandsBlocks } from './commands.js';
 import { errorsBlocks } from './errors.js';
 import { fill } from './markdown.js';
 import { metricsBlocks } from './metrics.js';
@@ -17,6 +18,7 @@ const GENERATORS = {
   'metrics.md': page('src/telemetry/metric-catalog.ts', metricsBlocks),
   'errors.md': page('src/protocol/errors.ts', errorsBlocks),
   'settings.md': page('schemas/config.schema.json and src/config/overrides.ts', settingsBlocks),
+  'commands.md': page('the help of the commands in src/cli', commandsBlocks),
 };
 
 export const FILES = Object.keys(GENERATORS);

@@ -46,6 +46,7 @@ const EXAMPLES = examples(
   'audit 8f1d3a40-7c0e-4d2b-9c9a-3b1d0e6a2c5a',
   'audit --would-stop large-wires --since 7d',
   'audit --by-tool --server crm',
+  'audit --before 1200 --limit 500 --json',
 );
 
 export function auditCommand(): Command {
@@ -60,15 +61,15 @@ export function auditCommand(): Command {
     )
     .option('--agent <name>', "an agent's rows")
     .option('--workspace <name>', "a workspace's rows")
-    .option('--event <name>', 'such as proxy.verdict or MCP_SERVER_PIN_MISMATCH')
+    .option('--event <name>', 'only this event, such as proxy.verdict or MCP_SERVER_PIN_MISMATCH')
     .option('--server <id>', "a server's rows")
-    .option('--tool <name>', 'as serverId__name, or a glob')
+    .option('--tool <name>', 'only this tool, as serverId__name or a glob')
     .option('--name <text>', 'part of a name or a glob, in any case; also finds the name as it was called')
     .option('--outcome <outcome>', `${CALL_OUTCOMES.join(', ')}, or one status such as tool_error`)
     .option('--denied', 'only rows that authorize nothing: refusals, and calls sent to review')
     .option('--would-stop [rule]', 'what observe mode, or this observed rule, let through')
-    .option('--since <time>', 'a date, a time with its zone, or a span such as 2h')
-    .option('--until <time>', 'the same; a date takes in that whole day')
+    .option('--since <time>', 'the start: a date, a time with its zone, or a span such as 2h')
+    .option('--until <time>', 'the end, in the same forms; a date includes that whole day')
     .option('--after <seq>', 'rows after this one')
     .option('--before <seq>', 'rows before this one')
     .addOption(new Option('--order <order>', 'which come first (default: newest)').choices(['oldest', 'newest']))

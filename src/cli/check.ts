@@ -16,13 +16,19 @@ const UNCHECKED_NOTE =
 
 const OLD_ONES_STAY = ' A gateway that runs with this file keeps its old settings in force, removed keys included.';
 
+const NOTES = `
+It starts every server on a scratch database, and gives each 90 seconds. It
+does use the logins of the real database. It exits with 2 on a mistake in the
+settings, and with 1 if a server fails.`;
+
 export function checkCommand(): Command {
   return gatewayCommand('check')
     .description('validate the settings and try each server; nothing is pinned or recorded')
-    .option('--offline', 'validate the settings only')
+    .option('--offline', 'validate the settings and the policy, and start no server')
     .option('--strict', 'exit with 1 on warnings too')
-    .option('--allow-anonymous', 'as for serve')
+    .option('--allow-anonymous', 'accept a host off loopback with no agents configured, as serve then does')
     .option('--json', 'print JSON')
+    .addHelpText('after', NOTES)
     .addHelpText('after', examples('check --config isthmus.yaml', 'check --config .vscode/mcp.json --strict --json'))
     .action(check);
 }

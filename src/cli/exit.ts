@@ -5,6 +5,14 @@ import { GatewayError } from '../protocol/errors.js';
 
 export const EXIT = { ok: 0, failed: 1, misuse: 2, unreachable: 3, refused: 4 } as const;
 
+export const EXIT_MEANINGS: Record<keyof typeof EXIT, string> = {
+  ok: 'The command succeeded.',
+  failed: 'It failed, or found a fault such as a server that is down or an invalid ledger.',
+  misuse: 'The usage is wrong, or the settings cannot be used.',
+  unreachable: 'No gateway answers at --url.',
+  refused: 'The credential is missing, or was refused.',
+};
+
 /** A failure of the command line itself. The message names the cause and the fix. */
 export class CommandError extends Error {
   constructor(

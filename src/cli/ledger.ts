@@ -25,7 +25,7 @@ export function ledgerCommand(): Command {
       operatorCommand('verify')
         .description('check the whole chain, or an export of it')
         .argument('[export]', 'a file from "ledger export", or an archive or its folder, to check offline')
-        .option('--head <seq:hash>', 'a head kept elsewhere, to find a cut tail')
+        .option('--head <seq:hash>', 'a head that you kept elsewhere, which reveals rows cut off the end')
         .option('--public-key <hex>', 'the key that must have signed the export, or several with commas')
         .addHelpText('after', examples('ledger verify', 'ledger verify month.jsonl --public-key KEY'))
         .action(verify),
@@ -39,9 +39,9 @@ export function ledgerCommand(): Command {
     .addCommand(
       operatorCommand('export')
         .description('write rows as signed JSON Lines')
-        .option('--since <time>', 'a date, a time with its zone, or a span such as 7d')
-        .option('--until <time>', 'the same; a date takes in that whole day')
-        .option('--output <file>', 'a new file (default: stdout)')
+        .option('--since <time>', 'the start: a date, a time with its zone, or a span such as 7d')
+        .option('--until <time>', 'the end, in the same forms; a date includes that whole day')
+        .option('--output <file>', 'the file to write, which must not exist (default: stdout)')
         .addHelpText('after', examples('ledger export --since 2026-07-01 --until 2026-07-31 --output july.jsonl'))
         .action(exportRows),
     )
@@ -56,7 +56,7 @@ export function ledgerCommand(): Command {
     .addCommand(
       localCommand('backup')
         .description('copy the SQLite database while the gateway runs')
-        .argument('<file>', 'a new file')
+        .argument('<file>', 'the file to write, which must not exist')
         .option('--json', 'print JSON')
         .addHelpText('after', examples('ledger backup /backups/isthmus.db'))
         .action(backup),

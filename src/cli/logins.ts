@@ -12,7 +12,7 @@ export function commandOnLogins(name: string, description: string): Command {
   return operatorCommand(name)
     .description(description)
     .argument('<id>', "the server's id in mcpServers")
-    .option('--next', "of the server's candidate");
+    .option('--next', "work on the server's candidate release");
 }
 
 export function loginsCommand(): Command {

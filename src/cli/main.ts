@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../protocol/errors.js';
 import { printable } from '../util/printable.js';
-import { exitCodeOf } from './exit.js';
+import { EXIT, EXIT_MEANINGS, exitCodeOf } from './exit.js';
 import { examples } from './options.js';
 
 const COMMANDS = new Map<string, () => Promise<Command>>([
@@ -26,9 +26,10 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ['policy', async () => (await import('./policy.js')).policyCommand()],
 ]);
 
-const EXIT_CODES = `
-Exit codes: 0 done, 1 failed or found a fault, 2 wrong usage or settings,
-3 gateway not reached, 4 credential refused.`;
+function exitCodes(): string {
+  const lines = Object.entries(EXIT).map(([name, code]) => `  ${code}  ${EXIT_MEANINGS[name as keyof typeof EXIT]}`);
+  return `\nExit codes:\n${lines.join('\n')}`;
+}
 
 /** Commander would exit with 1 on wrong usage, and commands made apart from their parent inherit nothing. */
 function throwOnMisuse(command: Command): void {
@@ -36,19 +37,24 @@ function throwOnMisuse(command: Command): void {
   command.commands.forEach(throwOnMisuse);
 }
 
-/** Runs one command line, and sets the process's exit code. */
-export async function main(args: string[]): Promise<void> {
+/** The program with the command of this name alone, or with every command if there is no such one. */
+export async function loadProgram(name = ''): Promise<Command> {
   const { version, description } = createRequire(import.meta.url)('../../package.json');
   const program = new Command('isthmus')
     .description(description)
     .version(version)
     .enablePositionalOptions()
     .addHelpText('after', examples('demo', 'serve --config isthmus.yaml', 'pending list'))
-    .addHelpText('after', EXIT_CODES);
-  const requested = COMMANDS.get(args[0] ?? '');
+    .addHelpText('after', exitCodes);
+  const requested = COMMANDS.get(name);
   for (const load of requested ? [requested] : COMMANDS.values()) program.addCommand(await load());
   throwOnMisuse(program);
+  return program;
+}
 
+/** Runs one command line, and sets the process's exit code. */
+export async function main(args: string[]): Promise<void> {
+  const program = await loadProgram(args[0]);
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {

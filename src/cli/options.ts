@@ -15,9 +15,9 @@ export function examples(...lines: string[]): string {
 export function gatewayCommand(name: string): Command {
   return new Command(name)
     .usage('[options] [-- command...]')
-    .argument('[command...]', 'after --, one stdio server to front, with its names unprefixed')
+    .argument('[command...]', 'after --, the one stdio server to serve; its names get no prefix')
     .option('--config <file>', "the settings file, or a desktop client's MCP file")
-    .option('--upstream <url>', 'one HTTP server to front, with its names unprefixed')
+    .option('--upstream <url>', 'the one HTTP server to serve; its names get no prefix')
     .option('--data-dir <dir>', 'the data folder (default: ~/.local/state/isthmus)');
 }
 

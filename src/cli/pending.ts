@@ -19,7 +19,11 @@ export function pendingCommand(): Command {
     .addCommand(
       operatorCommand('list')
         .description('list reviews')
-        .addOption(new Option('--status <status>', 'which').choices(['parked', 'decided', 'all']).default('parked'))
+        .addOption(
+          new Option('--status <status>', 'which reviews; a parked one waits for a decision')
+            .choices(['parked', 'decided', 'all'])
+            .default('parked'),
+        )
         .option('--limit <number>', 'how many, up to 500', '50')
         .addOption(new Option('--sort <order>', 'which come first').choices(['oldest', 'newest']))
         .addHelpText('after', examples('pending list --status all --json'))

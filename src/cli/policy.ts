@@ -18,8 +18,16 @@ type Flags = OperatorFlags &
 const MAX_NESTING = 1000;
 const EXAMPLES = examples(`policy test bank__wire_transfer --args '{"amount":5000}' --agent ci --config isthmus.yaml`);
 
+const NOTES = `
+Without --url it runs on a scratch database, as "isthmus check" does, so a
+draft of the settings can be tried safely.`;
+
 export function policyCommand(): Command {
-  const expect = new Option('--expect <verdict>', 'exit with 1 on any other').choices(['allow', 'review', 'deny']);
+  const expect = new Option('--expect <verdict>', 'exit with 1 on any other verdict').choices([
+    'allow',
+    'review',
+    'deny',
+  ]);
   return new Command('policy')
     .description('try the policy out')
     .addHelpText('after', EXAMPLES)
@@ -36,6 +44,7 @@ export function policyCommand(): Command {
         .option('--group <name>', 'a group of such an agent; repeat it for more', collect)
         .addOption(new Option('--revision <date>', "the client's revision").choices(REVISIONS).default(MODERN))
         .addOption(expect)
+        .addHelpText('after', NOTES)
         .addHelpText('after', EXAMPLES)
         .action(test),
     );

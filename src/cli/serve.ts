@@ -11,6 +11,15 @@ const EXAMPLES = examples(
   'serve --upstream https://crm.example/mcp',
 );
 
+const NOTES = `
+The first line on stdout is "Isthmus is listening on http://HOST:PORT/mcp",
+with the real port even under --port 0. On stderr it gives the console's
+address and, unless an operator has a key, the file that holds the operator
+token.
+
+SIGHUP reloads the settings. SIGTERM or SIGINT stops the gateway, and lets
+calls finish within limits.drain. A second such signal exits at once, with 1.`;
+
 export function serveCommand(): Command {
   return gatewayCommand('serve')
     .description('run the gateway over HTTP')
@@ -20,6 +29,7 @@ export function serveCommand(): Command {
     .option('--log-level <level>', 'trace, debug, info, warn, error or silent')
     .option('--decide-token <token>', "an operator's key")
     .option('--slack-webhook-url <url>', 'where reviews are announced')
+    .addHelpText('after', NOTES)
     .addHelpText('after', EXAMPLES)
     .action((command: string[], flags: GatewayFlags) => {
       const overrides = overridesOf(command, flags);

@@ -12,12 +12,22 @@ import { heading, line, show, table } from './print.js';
 import { approve, diff, type ReleaseFlags, serverPath } from './quarantine.js';
 import { printStderr, serverProblems, toolCount } from './server-report.js';
 
+const APPROVE_NOTES = `
+"isthmus servers diff" prints the changes with their digest, and remembers the
+digest under reviewed/ in your data folder, for that --url or folder. This
+command approves that diff, and is refused if the server has changed since.
+Use --digest for a diff that was reviewed elsewhere, such as through another
+replica's address.
+
+With no digest at all, it prints the present diff and asks on a terminal. In a
+script it approves that diff without asking.`;
+
 export function serversCommand(): Command {
   const onServer = (name: string, description: string, ...usage: string[]): Command =>
     operatorCommand(name)
       .description(description)
       .argument('<id>', "the server's id in mcpServers")
-      .option('--next', "of the server's candidate")
+      .option('--next', "work on the server's candidate release")
       .addHelpText('after', examples(`servers ${name} crm`, ...usage));
   return new Command('servers')
     .description("see the servers, and review a quarantined one's changes")
@@ -28,15 +38,16 @@ export function serversCommand(): Command {
         .addHelpText('after', examples('servers list --url http://127.0.0.1:8088'))
         .action(list),
     )
-    .addCommand(onServer('sync', 'repeat the handshake and read every list').action(sync))
+    .addCommand(onServer('sync', "repeat the server's handshake and read all its lists again").action(sync))
     .addCommand(
-      onServer('diff', 'show what has changed since it was approved, and whom that breaks')
+      onServer('diff', 'show what has changed since the server was approved, and which agents that breaks')
         .option('--since <time>', 'name the agents that called since this date or span (default: 7d)')
         .action(diff),
     )
     .addCommand(
-      onServer('approve', 'make the changes that diff showed the pins', 'servers approve crm --digest DIGEST')
-        .option('--digest <digest>', 'of the diff that was reviewed (default: the one last shown to you)')
+      onServer('approve', 'approve the changes that diff showed', 'servers approve crm --digest DIGEST')
+        .option('--digest <digest>', 'the digest of the diff that was reviewed (default: the one last shown to you)')
+        .addHelpText('after', APPROVE_NOTES)
         .action(approve),
     )
     .addCommand(

@@ -15,6 +15,17 @@ type Flags = LocalFlags & { url?: string; agent?: string; name: string; keyVaria
 
 const DEFAULT_VARIABLE = 'ISTHMUS_KEY';
 
+const NOTES = `
+It prints the entry on stdout, and where to put it on stderr. It changes no
+file, and never reads or prints a key.
+
+Without --url or ISTHMUS_URL, the address comes from --config, ISTHMUS_CONFIG
+or the gateway's last run. With none of those it is http://127.0.0.1:8088.
+
+If the settings take the agent's key from a variable, the entry names the same
+variable. The entry has no key if neither the settings nor the database has an
+agent.`;
+
 export function clientConfigCommand(): Command {
   return new Command('client-config')
     .description('print the entry that connects a client to the gateway')
@@ -26,6 +37,7 @@ export function clientConfigCommand(): Command {
     .option('--name <name>', "the server's name in the client", 'isthmus')
     .option('--key-variable <name>', `the variable that holds the key (default: the file's, or ${DEFAULT_VARIABLE})`)
     .option('--no-key', 'send no key: the gateway is anonymous, or the client signs in')
+    .addHelpText('after', NOTES)
     .addHelpText(
       'after',
       examples(

@@ -11,15 +11,26 @@ import { sendTraffic } from './traffic.js';
 
 type Flags = { port?: string; dataDir?: string; logLevel: string; slackWebhookUrl?: string; traffic?: boolean };
 
+const NOTES = `
+It prints curl commands that work as pasted, and a link that signs you in to
+the console. The agent's key is "agent-token" and the operator's is
+"op-token", so it listens on loopback only. Of the gateway's variables, it
+reads only ISTHMUS_PORT.
+
+Press Enter, or pass --traffic, for 15 minutes of sample calls from four
+clients. That also leaves two reviews open, and adds a third server that gets
+quarantined. The data is deleted at the end, unless you pass --data-dir.`;
+
 export function demoCommand(): Command {
   const slack = new Option('--slack-webhook-url <url>', 'where reviews are announced');
   return new Command('demo')
-    .description('run the gateway before two bundled servers, one of each era')
+    .description('run the gateway in front of two bundled servers, one legacy and one modern')
     .option('--traffic', 'send sample traffic, so that the console has something to show')
     .addOption(new Option('--port <number>', 'the port; 0 picks a free one (default: 8088)').env('ISTHMUS_PORT'))
     .option('--data-dir <dir>', 'a data folder to keep (default: a temporary one)')
     .option('--log-level <level>', 'trace, debug, info, warn, error or silent', 'warn')
     .addOption(slack)
+    .addHelpText('after', NOTES)
     .addHelpText('after', examples('demo', 'demo --traffic --port 9000'))
     .action(demo);
 }
