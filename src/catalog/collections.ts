@@ -11,8 +11,6 @@ export const COLLECTIONS = {
   resourceTemplates: { method: 'resources/templates/list', key: 'uriTemplate', noun: 'template', kind: 'resources' },
 } as const;
 
-export const KINDS: ListKind[] = ['tools', 'prompts', 'resources'];
-
 /** Resources can be many and slow to list, so they are read apart from what a tool call waits for. */
 export const PARTS = {
   definitions: ['tools', 'prompts'],

@@ -1,6 +1,7 @@
 import type { Catalog, CatalogChange, View } from '../catalog/catalog.js';
 import type { LiveSettings } from '../config/settings.js';
 import type { ListKind } from '../upstream/upstream.js';
+import { LIST_KINDS } from '../upstream/upstream.js';
 
 type Subscriber = { view: View; onChange(kind: ListKind): void };
 
@@ -15,8 +16,7 @@ export class Subscribers {
     catalog.onChange((change) => this.announce(change));
     // A reload can change any list without any server changing: by policy, or by a workspace's servers.
     settings.onChange(() => {
-      for (const { onChange } of this.all)
-        for (const kind of ['tools', 'prompts', 'resources'] as const) onChange(kind);
+      for (const { onChange } of this.all) for (const kind of LIST_KINDS) onChange(kind);
     });
   }
 

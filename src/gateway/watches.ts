@@ -12,8 +12,6 @@ import type { ListKind, Topic } from '../upstream/upstream.js';
 import type { Services } from './services.js';
 import { presentTask } from './tasks.js';
 
-export const LIST_KINDS: readonly ListKind[] = ['tools', 'prompts', 'resources'];
-
 export type Deliver = (notification: Notification) => void;
 export type Stop = () => void;
 

@@ -171,7 +171,8 @@ export type VersionReport = {
   problem?: string;
 };
 
-export type ListKind = 'tools' | 'prompts' | 'resources';
+export const LIST_KINDS = ['tools', 'prompts', 'resources'] as const;
+export type ListKind = (typeof LIST_KINDS)[number];
 
 /**
  * What the layers above do for a connection. A rejection refuses the connection, and the call that wanted it.

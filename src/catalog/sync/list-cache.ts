@@ -2,8 +2,9 @@
 
 import { asGatewayError, type GatewayError } from '../../protocol/errors.js';
 import type { ListKind } from '../../upstream/upstream.js';
+import { LIST_KINDS } from '../../upstream/upstream.js';
 import type { Clock } from '../../util/clock.js';
-import { KINDS, type Listing } from '../collections.js';
+import type { Listing } from '../collections.js';
 import { settlesWithin } from '../deadlines.js';
 
 /** How long a list waits for a reading, counted from that reading's start, before what is known is served. */
@@ -27,7 +28,7 @@ export class ListCache {
   /** The server may have changed since the last reading began, so the next call must wait for another. */
   due = false;
   /** Lists that no client holds as current, so that the next reading's changes to them need no announcement. */
-  readonly announced = new Set<ListKind>(KINDS);
+  readonly announced = new Set<ListKind>(LIST_KINDS);
   private startedAt = Number.NEGATIVE_INFINITY;
   private settledAt: number | undefined;
   private running: Promise<void> | undefined;

@@ -3,9 +3,10 @@ import type { ServerSettings } from '../../config/settings.js';
 import { GatewayError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json.js';
 import type { Link, ListKind, Origin, ProgramPins, Upstream } from '../../upstream/upstream.js';
+import { LIST_KINDS } from '../../upstream/upstream.js';
 import { globMatcher } from '../../util/glob.js';
 import type { Approval, CatalogChange, View } from '../catalog.js';
-import { addedKinds, changedKinds, KINDS, type Listing, type Part } from '../collections.js';
+import { addedKinds, changedKinds, type Listing, type Part } from '../collections.js';
 import { PinMonitor } from '../pins/monitor.js';
 import { programPinsOf, withoutMisreadPin } from '../pins/origin.js';
 import { CLIENT, isWithheld, type PinRecord } from '../pins/record.js';
@@ -170,7 +171,7 @@ export class ServerCatalog {
   }
 
   announce(agent?: string): void {
-    for (const kind of KINDS) this.emit({ server: this.settings.id, kind, agent });
+    for (const kind of LIST_KINDS) this.emit({ server: this.settings.id, kind, agent });
   }
 
   async close(): Promise<void> {

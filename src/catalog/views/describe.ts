@@ -1,7 +1,7 @@
 // Several servers' capabilities and instructions, as one server's.
 import { asObject, isObject, type JsonObject } from '../../protocol/json.js';
 import { APPS } from '../../protocol/messages.js';
-import { KINDS } from '../collections.js';
+import { LIST_KINDS } from '../../upstream/upstream.js';
 import { APP_MIME_TYPE } from './apps.js';
 
 export interface Described {
@@ -24,7 +24,7 @@ export function mergeCapabilities(servers: Described[]): JsonObject {
   // The experimental tasks of 2025-11-25 are not relayed.
   delete merged.tasks;
   // Approvals and reloads change lists, whatever the servers do.
-  for (const kind of KINDS) {
+  for (const kind of LIST_KINDS) {
     if (merged[kind]) merged[kind] = { ...asObject(merged[kind]), listChanged: true };
   }
   return merged;

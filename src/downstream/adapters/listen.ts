@@ -3,7 +3,6 @@
 import {
   checkWatchLimit,
   type Deliver,
-  LIST_KINDS,
   type Stop,
   watchLists,
   watchResource,
@@ -16,6 +15,7 @@ import { GatewayError } from '../../protocol/errors.js';
 import { asObject, type JsonObject } from '../../protocol/json.js';
 import { META, type Notification, type RequestId } from '../../protocol/messages.js';
 import { objectParam, stringsParam } from '../../protocol/params.js';
+import { LIST_KINDS } from '../../upstream/upstream.js';
 import type { Responder } from '../transports/transport.js';
 import type { Edge } from './adapter.js';
 

@@ -1,9 +1,10 @@
 // A legacy session's GET stream: list changes, the resources it subscribed to, and what its servers say outside calls.
 
-import { type Deliver, LIST_KINDS, type Stop, watchAsides, watchLists, watchResource } from '../../gateway/watches.js';
+import { type Deliver, type Stop, watchAsides, watchLists, watchResource } from '../../gateway/watches.js';
 import { Caller } from '../../governance/caller.js';
 import { CallContext } from '../../governance/context.js';
 import { asObject } from '../../protocol/json.js';
+import { LIST_KINDS } from '../../upstream/upstream.js';
 import type { Inbound } from '../transports/transport.js';
 import type { Edge } from './adapter.js';
 import { legacyClient } from './legacy.js';

@@ -19,10 +19,10 @@ import {
   type RpcChannel,
 } from '../rpc-channel.js';
 import type { Description, ListKind, Peer, Reply, UpstreamEvent, UpstreamRequest } from '../upstream.js';
+import { LIST_KINDS } from '../upstream.js';
 import { Call, type CallConnection, type Round } from './call.js';
 import { type Subject, Subscriptions } from './subscriptions.js';
 
-export const LIST_KINDS = ['tools', 'prompts', 'resources'] as const;
 const LIST_CHANGES = new Map(LIST_KINDS.map((kind) => [`notifications/${kind}/list_changed`, kind]));
 /** How long a server is taken to be still at work on a call that was cancelled. */
 const CANCELLED_CALL_MS = 30_000;

@@ -9,9 +9,10 @@ import type { Revision } from '../../protocol/revisions.js';
 import { failure, timedOut, unknownState } from '../failures.js';
 import { type Answer, nextId, ownId, type Pending } from '../rpc-channel.js';
 import type { Description, Peer, Reply, UpstreamRequest } from '../upstream.js';
+import { LIST_KINDS } from '../upstream.js';
 import { backoff, STEADY_MS } from '../waiting.js';
 import { Call, type Round } from './call.js';
-import { Connection, LIST_KINDS } from './connection.js';
+import { Connection } from './connection.js';
 import { modernOutcome, STATE, withoutMeta } from './outcomes.js';
 import type { Subject } from './subscriptions.js';
 
