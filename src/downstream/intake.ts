@@ -7,12 +7,13 @@ import { GatewayError } from '../protocol/errors.js';
 import { checkParamHeaders, type Headers, headerOf } from '../protocol/headers.js';
 import { asObject, isObject, type Json, type JsonObject } from '../protocol/json.js';
 import { type ClientRequest, META } from '../protocol/messages.js';
+import { foldCase } from '../util/fold-case.js';
 import type { Adapter } from './adapters/adapter.js';
 import type { Inbound, Responder } from './transports/transport.js';
 
 const ENVELOPE_KEYS = ['jsonrpc', 'id', 'method', 'params'];
 const JUDGED_PARAMS = ['name', 'uri', 'arguments', '_meta', 'inputResponses', 'requestState', 'taskId', 'task', 'ref'];
-const FOLDED_PARAMS = JUDGED_PARAMS.map(fold);
+const FOLDED_PARAMS = JUDGED_PARAMS.map(foldCase);
 const HOP_META: string[] = [
   'progressToken',
   META.revision,
@@ -114,17 +115,13 @@ function without(object: JsonObject, keys: string[]): JsonObject | undefined {
 /** Some servers match keys whatever their case, and would act on `Arguments` where `arguments` was judged. */
 function refuseLookalikes(object: JsonObject | undefined, names: string[], folded: string[]): void {
   for (const key in object) {
-    const twin = names.includes(key) ? undefined : names[folded.indexOf(fold(key))];
+    const twin = names.includes(key) ? undefined : names[folded.indexOf(foldCase(key))];
     if (twin)
       throw new GatewayError(
         'invalid_request',
         `The key ${JSON.stringify(key)} differs from "${twin}" only in case. Remove it.`,
       );
   }
-}
-
-function fold(key: string): string {
-  return key.toUpperCase().toLowerCase();
 }
 
 function invalid(message: string): GatewayError {

@@ -1,10 +1,11 @@
 // Opens channels to one server as it is configured, and remembers what it speaks.
 
 import type { ServerSettings } from '../config/settings.js';
+import { causeOf } from '../net/errors.js';
 import { asGatewayError, GatewayError, messageOf } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
 import { isModern } from '../protocol/revisions.js';
-import { asUnsent, codeOf, failure, unreachable } from './failures.js';
+import { asUnsent, failure, unreachable } from './failures.js';
 import { type Handshake, type Negotiated, Negotiation } from './negotiation.js';
 import { ConnectionLogins } from './oauth/connection-login.js';
 import type { PoolKey } from './pool-keys.js';
@@ -169,7 +170,7 @@ export class Dialer {
     try {
       return new RpcChannel(id, this.services.clock, (receiver) => this.transport(kind, agent, receiver, command));
     } catch (error) {
-      throw unreachable(id, error instanceof Error ? codeOf(error) : messageOf(error));
+      throw unreachable(id, error instanceof Error ? causeOf(error) : messageOf(error));
     }
   }
 

@@ -1,6 +1,5 @@
 // The errors for a server's failures. No error's text comes from the server or its URL, since either may hold a secret.
 import type { ServerSettings } from '../config/settings.js';
-import { causeOf } from '../net/errors.js';
 import { asGatewayError, type ErrorCode, GatewayError } from '../protocol/errors.js';
 import { asObject, type Json } from '../protocol/json.js';
 import { RPC, type RpcError } from '../protocol/messages.js';
@@ -83,11 +82,6 @@ export function asUnsent(thrown: unknown): GatewayError {
   if (error.unsent) return error;
   const { code, message, data, headers, cause } = error;
   return new GatewayError(code, message, { data, headers, cause, unsent: true });
-}
-
-/** A system error's code, such as ECONNREFUSED. Its message may quote an address. */
-export function codeOf(error: Error): string {
-  return causeOf(error);
 }
 
 /** What a server offers in place of the revision that it refuses with this error. */

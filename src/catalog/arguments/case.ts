@@ -1,7 +1,7 @@
 // Some servers match keys without regard to case. To them `Amount` is the `amount` that policy never saw.
 import { asArray, asObject, isObject, type Json, type JsonObject } from '../../protocol/json.js';
+import { foldCase } from '../../util/fold-case.js';
 import { resolveRef } from '../schemas/walk.js';
-import { foldCase } from '../views/names.js';
 
 export type MiscasedKey = { path: string; key: string; declared: string };
 

@@ -2,6 +2,7 @@
 import type { LiveSettings } from '../../config/settings.js';
 import { GatewayError } from '../../protocol/errors.js';
 import { asString } from '../../protocol/json.js';
+import { foldCase } from '../../util/fold-case.js';
 import { NO_CHECK } from '../arguments/check.js';
 import type { Listed, Target, Tool, View } from '../catalog.js';
 import { COLLECTIONS, type Part, subjectOf } from '../collections.js';
@@ -10,7 +11,7 @@ import type { ServerCatalog } from '../sync/server-catalog.js';
 import { annotated } from './annotations.js';
 import { isVisibleTo } from './apps.js';
 import type { Directory } from './directory.js';
-import { foldCase, isIncluded, quote } from './names.js';
+import { isIncluded, quote } from './names.js';
 
 type Named = 'tools' | 'prompts';
 

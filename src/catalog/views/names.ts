@@ -54,8 +54,3 @@ export function portabilityProblem(listed: string): string | undefined {
 export function quote(name: string): string {
   return `"${printable(name.slice(0, 200))}"`;
 }
-
-/** Through upper case, so that `ſ` folds to `s` as it does in servers that ignore case. */
-export function foldCase(name: string): string {
-  return name.toUpperCase().toLowerCase();
-}

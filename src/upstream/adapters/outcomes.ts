@@ -10,7 +10,7 @@ import {
   parseJson,
   stringifyJson,
 } from '../../protocol/json.js';
-import { META, RPC, type RpcError } from '../../protocol/messages.js';
+import { dataOf, META, RPC, type RpcError } from '../../protocol/messages.js';
 import { malformed } from '../failures.js';
 import type { Answer } from '../rpc-channel.js';
 import type { UpstreamRequest } from '../upstream.js';
@@ -88,8 +88,7 @@ function bare(result: JsonObject): JsonObject {
 
 function errorOutcome(error: RpcError, { method, params }: RequestHead): Outcome {
   if (error.code !== RPC.legacyResourceNotFound || !method.startsWith('resources/')) return { kind: 'error', error };
-  const details = isObject(error.data) || error.data == null ? asObject(error.data) : { details: error.data };
-  return { kind: 'error', error: { ...error, code: RPC.invalidParams, data: { uri: params.uri, ...details } } };
+  return { kind: 'error', error: { ...error, code: RPC.invalidParams, data: { uri: params.uri, ...dataOf(error) } } };
 }
 
 function visitsIn(error: RpcError): [string, InputRequest][] {

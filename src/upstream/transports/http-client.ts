@@ -1,11 +1,12 @@
 // HTTP to one server: its sockets, and the headers that all its requests carry.
-import { createHash, type X509Certificate } from 'node:crypto';
+import type { X509Certificate } from 'node:crypto';
 import type { TLSSocket } from 'node:tls';
 import type { Dispatcher } from 'undici';
 import type { HttpTransport } from '../../config/settings.js';
 import { headersFor } from '../../net/headers.js';
 import { openPool } from '../../net/pool.js';
 import type { ProxyServer } from '../../net/proxy.js';
+import { digestOfText } from '../../protocol/digest.js';
 import type { Origin } from '../upstream.js';
 
 /** The OAuth login that a connection uses. */
@@ -62,6 +63,5 @@ export class HttpClient {
 
 function keyDigestOf(socket: TLSSocket): string {
   const { publicKey } = socket.getPeerX509Certificate() as X509Certificate;
-  const spki = publicKey.export({ type: 'spki', format: 'der' });
-  return `sha256:${createHash('sha256').update(spki).digest('hex')}`;
+  return digestOfText(publicKey.export({ type: 'spki', format: 'der' }));
 }

@@ -1,11 +1,12 @@
 // One request to a server, through any redirect and one renewal of its token, to the end of its response.
 import type { Dispatcher } from 'undici';
 import { Cookies } from '../../net/cookies.js';
+import { causeOf } from '../../net/errors.js';
 import { proxyRefusal } from '../../net/proxy.js';
 import { GatewayError } from '../../protocol/errors.js';
 import { type Headers, headerOf } from '../../protocol/headers.js';
 import { isModern } from '../../protocol/revisions.js';
-import { asUnsent, codeOf, cutOff, unreachable } from '../failures.js';
+import { asUnsent, cutOff, unreachable } from '../failures.js';
 import type { HttpClient, Login } from './http-client.js';
 
 const MAX_REDIRECTS = 3;
@@ -94,8 +95,8 @@ export class HttpExchange implements Dispatcher.DispatchHandler {
   onResponseError(_: unknown, error: Error): void {
     const { server } = this.connection.client;
     // Undici starts a request just before it writes the first byte.
-    if (this.controller) this.end(cutOff(server, `the connection broke: ${codeOf(error)}`));
-    else this.end(error instanceof GatewayError ? asUnsent(error) : unreachable(server, codeOf(error)));
+    if (this.controller) this.end(cutOff(server, `the connection broke: ${causeOf(error)}`));
+    else this.end(error instanceof GatewayError ? asUnsent(error) : unreachable(server, causeOf(error)));
   }
 
   private dispatch(): void {

@@ -1,9 +1,10 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import type { StdioTransport } from '../../config/settings.js';
+import { causeOf } from '../../net/errors.js';
 import type { GatewayError } from '../../protocol/errors.js';
 import { encodeJson, type JsonObject, type JsonPieces } from '../../protocol/json.js';
 import { type LineReader, LineSplitter } from '../../protocol/lines.js';
-import { codeOf, cutOff, failure, tooLarge, unreachable } from '../failures.js';
+import { cutOff, failure, tooLarge, unreachable } from '../failures.js';
 import { answeredId, deliver } from './decode.js';
 import { startProcess, stopProcess, whyNotStarted } from './processes.js';
 import type { Receiver, Transport, TransportContext } from './transport.js';
@@ -41,7 +42,7 @@ export class Stdio implements Transport, LineReader {
       this.end(cutOff(context.server, `its process ${how}`));
     };
     child.on('error', (error) => {
-      const code = codeOf(error);
+      const code = causeOf(error);
       // Only operators see the diagnostics, so they may name the command.
       diagnostics(`Cannot start ${settings.command}${settings.cwd ? ` in ${settings.cwd}` : ''}: ${code}\n`);
       this.end(unreachable(context.server, whyNotStarted(settings, code)));
