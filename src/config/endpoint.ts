@@ -1,6 +1,7 @@
 // What a client needs to know of the settings. Nothing else in the file is expanded, so no secret need be at hand.
 import { resolve } from 'node:path';
 import { asObject, asString, type Json } from '../protocol/json.js';
+import { withoutBrackets } from './addresses.js';
 import { ownKeys } from './dialects.js';
 import { type Document, list } from './document.js';
 import { type Overrides, withOverrides } from './overrides.js';
@@ -29,7 +30,7 @@ export function readEndpoint(overrides: Pick<Overrides, 'file' | 'port'>): Endpo
   const expand = createExpander(file, process.env, source);
   const { host, port, publicUrl } = conform<Document>('file', address, [], source, expand);
 
-  const bare = host.replace(/^\[|\]$/g, '');
+  const bare = withoutBrackets(host);
   const name = ANY_ADDRESS[bare] ?? bare;
   const own = `${typed.tls ? 'https' : 'http'}://${name.includes(':') ? `[${name}]` : name}:${port}`;
   const agents = Object.entries(asObject(typed.agents));

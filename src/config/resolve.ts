@@ -1,6 +1,6 @@
 // From a parsed file, flags and variables to `Settings`.
 import { isObject } from '../protocol/json.js';
-import { callbackUrlProblem, isOpenToAll } from './addresses.js';
+import { callbackUrlProblem, isOpenToAll, withoutBrackets } from './addresses.js';
 import { listServers, ownKeys } from './dialects.js';
 import { digestOfSettings } from './digest.js';
 import { type Document, list } from './document.js';
@@ -47,7 +47,7 @@ export function settingsOf(file: unknown, overrides: Overrides, source: Source):
   const { host, port, allowAnonymous, oauth, logLevel, database, secret, alerts } = document;
   const settings = {
     file: source.file,
-    host: host.replace(/^\[|\]$/g, ''),
+    host: withoutBrackets(host),
     port,
     publicUrl: document.publicUrl?.replace(/\/+$/, ''),
     advertiseUrl: advertiseUrlOf(document, source),

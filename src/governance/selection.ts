@@ -5,6 +5,7 @@ import { asObject, isObjectOrRaw, type Json, type JsonObject, type RawJson } fro
 
 export const DECISION_CONTRACT = 'clavenar.decision/v1';
 export const SERVER_EXECUTION_CONTRACT = 'clavenar.server-execution/v1';
+export const PENDING_CONTRACT = 'clavenar.pending-authorization/v1';
 
 export const DECISION_HEADER = 'x-clavenar-decision-contract';
 const EXECUTION = 'x-clavenar-server-execution-contract';

@@ -3,6 +3,7 @@
 // A call stands in the list at its first row that matches. In a search by status it stands at the row that gave it its
 // present one. So it is on one page only, and that row's number is the place to turn from.
 import { asArray, asString, type JsonObject } from '../protocol/json.js';
+import { groupBy } from '../util/group-by.js';
 import { passesAll, type Searched, testsOf, textsOf } from './columns.js';
 import type { CallFilter, CallPage, CallSummary, Criteria, Entry } from './ledger.js';
 import { type Facts, type LinkedRow, type Row, SEARCHED, SELECT_LINKED } from './row.js';
@@ -100,7 +101,7 @@ async function* inBatches(slices: AsyncIterable<Lead[]>): AsyncGenerator<Lead[]>
   if (waiting.length > 0) yield waiting;
 }
 
-async function readCalls(source: Source, ids: string[]): Promise<Map<string | null, Entry[]>> {
+async function readCalls(source: Source, ids: string[]): Promise<Map<string, Entry[]>> {
   const { database, table } = source;
   const [select, ...params] = table.rowsOfCalls(ids, await lastSeq(database));
   const wanted = await database.all<{ seq: number }>(
@@ -111,12 +112,8 @@ async function readCalls(source: Source, ids: string[]): Promise<Map<string | nu
     params,
   );
   const sql = `${SELECT_LINKED} WHERE ${table.sql.seqIn} ORDER BY seq`;
-  const calls = new Map<string | null, Entry[]>();
   const rows = await database.all<LinkedRow>(sql, [wanted.map(({ seq }) => seq).join()]);
-  for (const entry of await checkedEntries(rows, source)) {
-    if (!calls.get(entry.correlation_id)?.push(entry)) calls.set(entry.correlation_id, [entry]);
-  }
-  return calls;
+  return groupBy(await checkedEntries(rows, source), (entry) => String(entry.correlation_id));
 }
 
 function isStep(row: Entry): boolean {

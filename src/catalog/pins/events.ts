@@ -69,7 +69,7 @@ export function named(subjects: string[]): string[] {
   return subjects.slice(0, MAX_NAMED).map((subject) => printable(subject.slice(0, 200)));
 }
 
-function eventFor(
+export function eventFor(
   server: ServerSettings,
   event: string,
   authorized: boolean,

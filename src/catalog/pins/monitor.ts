@@ -8,12 +8,11 @@ import type { ServerSettings } from '../../config/settings.js';
 import type { LedgerEvent } from '../../ledger/ledger.js';
 import { digestOf } from '../../protocol/digest.js';
 import { GatewayError } from '../../protocol/errors.js';
-import type { JsonObject } from '../../protocol/json.js';
 import { printable } from '../../util/printable.js';
 import type { Approval } from '../catalog.js';
 import type { CatalogServices } from '../services.js';
 import { approvalOf } from './diff.js';
-import { approvalEvent, observationEvents, tamperingEvent } from './events.js';
+import { approvalEvent, eventFor, observationEvents, tamperingEvent } from './events.js';
 import { inheritedPins, pinRowKey, type Registration, registerRelease } from './history.js';
 import {
   approve,
@@ -156,7 +155,7 @@ export class PinMonitor {
         if (this.record.awaits === 'reapproval') return;
         if (this.version === 0 && this.isStaged) await this.inherit();
         const reasoning = `${operator} withdrew the approval of release ${this.number} of server ${id}.`;
-        const event = this.eventFor('MCP_APPROVAL_WITHDRAWN', reasoning, { operator });
+        const event = eventFor(this.server, 'MCP_APPROVAL_WITHDRAWN', true, reasoning, { operator });
         if (await this.commit({ ...this.record, awaits: 'reapproval' }, [event])) return;
       }
       throw this.contended();
@@ -209,18 +208,13 @@ export class PinMonitor {
       awaits: 'approval',
     };
     const reasoning = `Release ${this.number} of server ${id} is staged. See "isthmus servers diff --next".`;
-    if (await this.commit(staged, [this.eventFor('MCP_RELEASE_STAGED', reasoning, {})])) return true;
+    if (await this.commit(staged, [eventFor(this.server, 'MCP_RELEASE_STAGED', true, reasoning, {})])) return true;
     await this.load();
     return false;
   }
 
   private rowKey(): string {
     return pinRowKey(this.configured, (this.registration as Registration).release);
-  }
-
-  private eventFor(event: string, reasoning: string, facts: JsonObject): LedgerEvent {
-    const { id: server } = this.server;
-    return { event, agent: 'isthmus', method: 'pins', authorized: true, reasoning, facts: { server, ...facts } };
   }
 
   /** False if another process wrote first. */

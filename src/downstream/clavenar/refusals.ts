@@ -1,5 +1,5 @@
 // How a refusal reads to a caller of Clavenar's contracts.
-import { DECISION_CONTRACT, SERVER_EXECUTION_CONTRACT } from '../../governance/selection.js';
+import { DECISION_CONTRACT, PENDING_CONTRACT, SERVER_EXECUTION_CONTRACT } from '../../governance/selection.js';
 import type { ErrorCode, GatewayError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json.js';
 import type { Answer } from '../transports/transport.js';
@@ -51,7 +51,7 @@ function contractBody({ code, message, data, entry }: GatewayError, correlationI
   if (code === 'pending_review') {
     const { ttl_secs, review_reasons } = data;
     return {
-      contract: 'clavenar.pending-authorization/v1',
+      contract: PENDING_CONTRACT,
       status: 'pending',
       pending_id: correlationId,
       ttl_secs,

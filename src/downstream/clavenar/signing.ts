@@ -4,6 +4,7 @@ import type { TLSSocket } from 'node:tls';
 import type { SigningRequest } from '../../governance/authorizations/contract.js';
 import type { CallContext } from '../../governance/context.js';
 import { proofOf } from '../../governance/identity/proof.js';
+import { PENDING_CONTRACT } from '../../governance/selection.js';
 import { digestOfText } from '../../protocol/digest.js';
 import { headerOf } from '../../protocol/headers.js';
 import type { Answer } from '../transports/transport.js';
@@ -26,7 +27,7 @@ export function signingRequestOf(request: IncomingMessage, body: Buffer): Signin
 /** The Rust SDK takes no other member, and needs the same values at each poll, so the term does not count down. */
 export function pendingAuthorization({ correlationId, idempotencyId, signing, caller }: CallContext): Answer {
   const body = {
-    contract: 'clavenar.pending-authorization/v1',
+    contract: PENDING_CONTRACT,
     status: 'pending',
     pending_id: correlationId,
     idempotency_id: idempotencyId,

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { isIP } from 'node:net';
 import Fastify, { type FastifyInstance } from 'fastify';
+import { withoutBrackets } from '../../config/addresses.js';
 import type { LiveSettings, Settings } from '../../config/settings.js';
 import { GatewayError } from '../../protocol/errors.js';
 
@@ -51,8 +52,7 @@ export function createHttpServer(settings: LiveSettings): FastifyInstance {
 /** DNS rebinding needs a name, so an address is always fine. */
 function checkHost(settings: Settings, { headers: { host = '' } }: IncomingMessage): GatewayError | undefined {
   const name = host.replace(/:\d*$/, '').toLowerCase();
-  if (LOOPBACK.test(name) || isIP(name.replace(/^\[|\]$/g, '')) || settings.allowedHosts.includes(name))
-    return undefined;
+  if (LOOPBACK.test(name) || isIP(withoutBrackets(name)) || settings.allowedHosts.includes(name)) return undefined;
   if (settings.publicUrl ? name === new URL(settings.publicUrl).hostname : takesAnyName(settings)) return undefined;
   return new GatewayError(
     'forbidden',

@@ -2,6 +2,7 @@
 import { asString, type JsonObject } from '../../protocol/json.js';
 import type { Activity } from '../interruptions.js';
 import type { Contract } from '../selection.js';
+import { PENDING_CONTRACT } from '../selection.js';
 
 export interface ReviewRow {
   /** The correlation id of the call that opened it. */
@@ -46,7 +47,7 @@ export type Ruling = { decider?: string; note?: string; byBlock?: true };
 
 /** Clavenar's pending view. Reviewers and admins also get `arguments`, until they are deleted. */
 export type ReviewView = {
-  contract: 'clavenar.pending-authorization/v1';
+  contract: typeof PENDING_CONTRACT;
   status: 'pending' | 'approved' | 'denied' | 'expired';
   pending_id: string;
   correlation_id: string;
@@ -103,7 +104,7 @@ export function viewOf(review: ReviewRow): ReviewView {
   const status = review.state === 'spent' ? 'approved' : review.state;
   const decisions = { pending: null, approved: 'allow', denied: 'deny', expired: 'deny' } as const;
   return {
-    contract: 'clavenar.pending-authorization/v1',
+    contract: PENDING_CONTRACT,
     status,
     pending_id: review.id,
     correlation_id: review.id,

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { withoutBrackets } from '../../config/addresses.js';
 import type { UpstreamOAuth } from '../../config/settings.js';
 
 const WAIT_MINUTES = 10;
@@ -16,7 +17,7 @@ export interface Redirect {
 export async function listenForRedirect({ redirectUri, redirectPort }: UpstreamOAuth): Promise<Redirect> {
   const registered = redirectUri === undefined ? undefined : new URL(redirectUri);
   const host = !registered || registered.hostname === 'localhost' ? '127.0.0.1' : registered.hostname;
-  const server = createServer().listen(Number(registered?.port || redirectPort), host.replace(/^\[|\]$/g, ''));
+  const server = createServer().listen(Number(registered?.port || redirectPort), withoutBrackets(host));
   await once(server, 'listening');
   let timer: NodeJS.Timeout | undefined;
   // A loopback redirect that is registered with no port may use any (RFC 8252).
