@@ -15,7 +15,6 @@ export interface Traits {
   /** Whether arguments that fail their schema give a tool result marked as an error, or -32602. */
   invalidArguments: 'result' | 'error';
   contentTypes: readonly string[];
-  structuredContent: 'any' | 'object';
   batches: boolean;
   /** `rich` adds URL mode, titled and multi-select enums, and defaults on every type. */
   elicitation: 'rich' | 'basic';
@@ -27,11 +26,11 @@ const ALL_CONTENT = ['text', 'image', 'resource', 'audio', 'resource_link'];
 
 // biome-ignore format: a table
 export const TRAITS: Record<Revision, Traits> = {
-  '2026-07-28': { era: 'modern', invalidArguments: 'result', contentTypes: ALL_CONTENT,             structuredContent: 'any',    batches: false, elicitation: 'rich',  unknownId: 'omitted' },
-  '2025-11-25': { era: 'legacy', invalidArguments: 'result', contentTypes: ALL_CONTENT,             structuredContent: 'object', batches: false, elicitation: 'rich',  unknownId: 'omitted' },
-  '2025-06-18': { era: 'legacy', invalidArguments: 'error',  contentTypes: ALL_CONTENT,             structuredContent: 'object', batches: false, elicitation: 'basic', unknownId: 'null' },
-  '2025-03-26': { era: 'legacy', invalidArguments: 'error',  contentTypes: ALL_CONTENT.slice(0, 4), structuredContent: 'object', batches: true,  elicitation: 'basic', unknownId: 'null' },
-  '2024-11-05': { era: 'legacy', invalidArguments: 'error',  contentTypes: ALL_CONTENT.slice(0, 3), structuredContent: 'object', batches: true,  elicitation: 'basic', unknownId: 'null' },
+  '2026-07-28': { era: 'modern', invalidArguments: 'result', contentTypes: ALL_CONTENT,             batches: false, elicitation: 'rich',  unknownId: 'omitted' },
+  '2025-11-25': { era: 'legacy', invalidArguments: 'result', contentTypes: ALL_CONTENT,             batches: false, elicitation: 'rich',  unknownId: 'omitted' },
+  '2025-06-18': { era: 'legacy', invalidArguments: 'error',  contentTypes: ALL_CONTENT,             batches: false, elicitation: 'basic', unknownId: 'null' },
+  '2025-03-26': { era: 'legacy', invalidArguments: 'error',  contentTypes: ALL_CONTENT.slice(0, 4), batches: true,  elicitation: 'basic', unknownId: 'null' },
+  '2024-11-05': { era: 'legacy', invalidArguments: 'error',  contentTypes: ALL_CONTENT.slice(0, 3), batches: true,  elicitation: 'basic', unknownId: 'null' },
 };
 
 export function isRevision(value: unknown): value is Revision {
