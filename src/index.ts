@@ -91,7 +91,7 @@ export async function createGateway({
   const shutDown = async (): Promise<void> => {
     stopWatching?.();
     assembly.endHolds();
-    await Promise.all([edge.inFlight.drain(() => services.router.lent + unread()), services.router.resign()]);
+    await Promise.all([edge.inFlight.drain(() => services.router.callsForOthers + unread()), services.router.resign()]);
     await assembly.stopServers();
     await edge.inFlight.awaitEndings();
     edge.sessions.close();

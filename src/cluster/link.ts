@@ -9,11 +9,11 @@ import type { Keys } from '../store/store.js';
 
 const PURPOSE = 'replica link';
 const NEWLINE = 0x0a;
-/** Until the first frame has opened, the other end is a stranger. */
+/** Until the first frame has opened, the other end is unauthenticated. */
 const FIRST_FRAME_BYTES = 1_024;
 const HEARTBEAT_MS = 1_000;
 /** Counted in heartbeats, so that a stall of this process is not taken for the other's silence. */
-const PATIENCE = { stranger: 3, replica: 8 };
+const MAX_SILENCE = { unauthenticated: 3, replica: 8 };
 
 export type Side = 'dialer' | 'acceptor';
 
@@ -81,7 +81,8 @@ export class Link {
   }
 
   private beat(): void {
-    if (++this.silentBeats >= (this.replica ? PATIENCE.replica : PATIENCE.stranger)) this.close('it fell silent');
+    if (++this.silentBeats >= (this.replica ? MAX_SILENCE.replica : MAX_SILENCE.unauthenticated))
+      this.close('it fell silent');
     else if (this.replica) void this.send(null);
   }
 

@@ -16,7 +16,7 @@ export class Owners {
     bus.onGap(() => this.known.clear());
   }
 
-  /** Another replica's name may be out of date: it then turns the errand down, and is to be forgotten. */
+  /** Another replica's name may be out of date: it then declines the call, and is to be forgotten. */
   async of(name: string): Promise<string> {
     const known = this.known.get(name);
     if (known !== undefined) return known;

@@ -12,8 +12,8 @@ import { asGatewayError, type ErrorCode, GatewayError } from '../protocol/errors
 import type { Json, JsonObject } from '../protocol/json.js';
 import type { Notification } from '../protocol/messages.js';
 import { packJson, unpackJson } from '../protocol/wire.js';
-import { patiently } from '../store/patience.js';
 import type { Bus } from '../store/store.js';
+import { withTimeout } from '../store/timeout.js';
 import type { Exchange } from '../upstream/upstream.js';
 import type { Link } from './link.js';
 import { type Links, MAX_REPLICAS } from './links.js';
@@ -37,7 +37,7 @@ type Frame = { id: string } & (
   | { type: 'decline' }
 );
 /** The last frame on a link, in the place of the bus's last message. */
-type Farewell = { type: 'left'; taken: number };
+type LeftFrame = { type: 'left'; taken: number };
 /** With no `link`, by the bus. */
 type Route = { replica: string; link?: Link };
 type Outgoing = Route & {
@@ -70,11 +70,11 @@ export class Remote {
       this.noteLeaving({ replica }, (lastTaken as Record<string, number>)[bus.replica] ?? 0),
     );
     links?.use({
-      onFrame: (link, frame) => this.receive(unpackJson(frame) as Frame | Farewell, { replica: link.replica, link }),
+      onFrame: (link, frame) => this.receive(unpackJson(frame) as Frame | LeftFrame, { replica: link.replica, link }),
       onClose: (closed) => this.drop(({ link }) => link === closed),
     });
     bus.onGap(() => this.reset());
-    this.timer = setInterval(() => void this.patrol().catch(() => this.reset()), LIVENESS_INTERVAL).unref();
+    this.timer = setInterval(() => void this.checkLiveness().catch(() => this.reset()), LIVENESS_INTERVAL).unref();
   }
 
   async call(replica: string, payload: Json, exchange: Exchange): Promise<Json> {
@@ -93,12 +93,12 @@ export class Remote {
     this.closed = true;
     clearInterval(this.timer);
     this.drop(() => true);
-    const briefly = (work: Promise<unknown>): Promise<unknown> => patiently(work, ENDINGS_MS).catch(() => {});
+    const briefly = (work: Promise<unknown>): Promise<unknown> => withTimeout(work, ENDINGS_MS).catch(() => {});
     await briefly(Promise.all([...this.incoming.values()].map(({ answered }) => answered)));
-    const farewell = (replica: string): Farewell => ({ type: 'left', taken: this.lastTaken.get(replica) ?? 0 });
+    const leftFrame = (replica: string): LeftFrame => ({ type: 'left', taken: this.lastTaken.get(replica) ?? 0 });
     await Promise.all([
       this.bus.publish(LEFT_TOPIC, Object.fromEntries(this.lastTaken)).catch(() => {}),
-      this.links && briefly(this.links.leave(farewell)),
+      this.links && briefly(this.links.leave(leftFrame)),
     ]);
     this.links?.close();
   }
@@ -127,7 +127,7 @@ export class Remote {
     link?.close();
   }
 
-  private receive(frame: Frame | Farewell, from: Route): void {
+  private receive(frame: Frame | LeftFrame, from: Route): void {
     const outgoing = frame.type === 'left' ? undefined : this.outgoing.get(frame.id);
     if (frame.type === 'left') this.noteLeaving(from, frame.taken);
     else if (frame.type === 'call') this.take(frame.id, frame.number, from, frame.payload);
@@ -183,7 +183,7 @@ export class Remote {
     this.drop(() => true);
   }
 
-  private async patrol(): Promise<void> {
+  private async checkLiveness(): Promise<void> {
     if (this.owesReset) {
       this.owesReset = false;
       await this.bus.publish(RESET_TOPIC, null);

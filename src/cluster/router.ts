@@ -19,7 +19,7 @@ import { Remote, throwUnsent } from './remote.js';
 export type RoutedReply = Reply & { home?: string };
 
 type Listener = (notification: Notification) => void;
-/** Where an errand goes. With a `claim`, it goes there only for as long as that replica holds the claim. */
+/** Where a remote call goes. With a `claim`, it goes there only for as long as that replica holds the claim. */
 type Address = { replica: string; claim?: string };
 type RemoteCall = { server: string; claim?: string } & (
   | { op: 'send'; request: UpstreamRequest; takesBytes?: boolean }
@@ -30,7 +30,7 @@ type RemoteCall = { server: string; claim?: string } & (
 
 const WATCHING = 'isthmus/watching';
 const REWATCH_DELAY = 1_000;
-/** Owners tried for one errand. */
+/** Owners tried for one remote call. */
 const ATTEMPTS = 4;
 
 export class Router {
@@ -39,7 +39,8 @@ export class Router {
   private readonly remote: Remote;
   private readonly owners: Owners;
   private readonly resigned = new Cancellation();
-  private callsForOthers = 0;
+  /** Calls that this replica is running for others. */
+  callsForOthers = 0;
 
   constructor(
     private readonly upstreams: Upstreams,
@@ -107,11 +108,6 @@ export class Router {
   /** Ends the connections of an agent, or of one of its sessions, on this replica. */
   disconnect(agent: string, session?: string): void {
     this.upstreams.disconnect(agent, session);
-  }
-
-  /** Calls that this replica is running for others. */
-  get lent(): number {
-    return this.callsForOthers;
   }
 
   /** Leaves this replica's isolated connections to the others. Its calls, parked calls and tasks go on. */

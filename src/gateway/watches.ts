@@ -69,7 +69,7 @@ export async function watchTask(services: Services, caller: Caller, taskId: stri
 }
 
 /** What the caller's own legacy connections say outside any call. */
-export async function watchAsides(
+export async function watchOutsideCalls(
   services: Services,
   caller: Caller,
   logLevel: LogLevel | undefined,

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { PATIENCE_MS } from '../../src/store/patience.js';
+import { STATEMENT_TIMEOUT_MS } from '../../src/store/timeout.js';
 import { newPostgresDatabase } from '../support/database.js';
 import { postgresAvailable, postgresTitle } from '../support/postgres.js';
 import { event, postgresSite, times } from './backends.js';
@@ -16,7 +16,7 @@ describe.skipIf(!postgresAvailable)(postgresTitle, () => {
     // The large commit is more than a socket takes at once, so the server is left waiting for the rest of it.
     const sizes = [1, 16_000_000];
     const stallers = sizes.map((bytes) => {
-      const args = [site.settings, PATIENCE_MS + 1000, bytes].map((value) => JSON.stringify(value));
+      const args = [site.settings, STATEMENT_TIMEOUT_MS + 1000, bytes].map((value) => JSON.stringify(value));
       const child = spawn(process.execPath, [join(import.meta.dirname, 'staller.js'), ...args], {
         stdio: ['ignore', 'pipe', 'inherit'],
       });

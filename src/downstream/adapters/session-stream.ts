@@ -1,6 +1,6 @@
 // A legacy session's GET stream: list changes, the resources it subscribed to, and what its servers say outside calls.
 
-import { type Deliver, type Stop, watchAsides, watchLists, watchResource } from '../../gateway/watches.js';
+import { type Deliver, type Stop, watchLists, watchOutsideCalls, watchResource } from '../../gateway/watches.js';
 import { Caller } from '../../governance/caller.js';
 import { CallContext } from '../../governance/context.js';
 import { asObject } from '../../protocol/json.js';
@@ -26,7 +26,7 @@ export async function streamSession(edge: Edge, inbound: Inbound, session: Sessi
       subscriptions.map((uri) => [`resource ${uri}`, () => watchResource(edge, caller, uri, deliver)]),
     );
     if (logLevel || asObject(caller.peer.capabilities.elicitation).url) {
-      watches.set(`asides ${logLevel}`, () => watchAsides(edge, caller, logLevel, deliver));
+      watches.set(`asides ${logLevel}`, () => watchOutsideCalls(edge, caller, logLevel, deliver));
     }
     return watches;
   };

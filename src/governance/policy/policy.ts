@@ -8,18 +8,18 @@ import { globMatcher } from '../../util/glob.js';
 import { type Condition, compileCondition } from './condition.js';
 import { type Coverage, coverageOf } from './coverage.js';
 import type { Use } from './use.js';
-import type { Bindings, Caller, Subject, Variable } from './variables.js';
+import type { Bindings, PolicyAgent, Subject, Variable } from './variables.js';
 
 export interface Policy {
   /** Of everything that shapes a verdict: the rules, the mode and the scans. */
   digest: string;
-  judge(agent: Caller, use: Use, revision: string): Judgement;
+  judge(agent: PolicyAgent, use: Use, revision: string): Judgement;
   /** False if the agent is denied it whatever the arguments. */
-  mayEverUse(agent: Caller, use: Omit<Use, 'args'>): boolean;
+  mayEverUse(agent: PolicyAgent, use: Omit<Use, 'args'>): boolean;
   /** Whether any rule that covers it reads `args`. */
-  readsArguments(agent: Caller, use: Omit<Use, 'args'>): boolean;
+  readsArguments(agent: PolicyAgent, use: Omit<Use, 'args'>): boolean;
   /** The name of an enforced deny or review rule that covers it and reads `args`, if there is one. */
-  ruleOnArguments(agent: Caller, use: Omit<Use, 'args'>): string | undefined;
+  ruleOnArguments(agent: PolicyAgent, use: Omit<Use, 'args'>): string | undefined;
   /** The name of an enforced rule that covers this agent and reads `agent.groups`, if there is one. */
   ruleOnGroups(agent: string): string | undefined;
 }

@@ -5,8 +5,8 @@ import { expandJson, isObject, type Json, RawJson, RawNumber } from '../../proto
 import type { Use } from './use.js';
 
 /** As much of an agent as policy needs. */
-export type Caller = { id: string; groups: readonly string[] };
-export type Subject = { agent: Caller; workspace: string; use: Use; revision: string };
+export type PolicyAgent = { id: string; groups: readonly string[] };
+export type Subject = { agent: PolicyAgent; workspace: string; use: Use; revision: string };
 
 export const AGENT_FIELDS = ['id', 'name', 'groups', 'workspace'];
 

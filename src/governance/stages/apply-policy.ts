@@ -5,12 +5,12 @@ import { Job } from '../../workers/job.js';
 import type { CallContext, Observed } from '../context.js';
 import { type Judgement, type Match, SEVERITY } from '../policy/policy.js';
 import type { Use } from '../policy/use.js';
-import type { Caller } from '../policy/variables.js';
+import type { PolicyAgent } from '../policy/variables.js';
 import type { Refusal } from '../refusal.js';
 import { rulebookOf } from '../rulebook.js';
 import { asReviewReason, requestReview, type StageServices, type Step, unlessObserving } from './stage.js';
 
-type Terms = { agent: Caller; workspace: WorkspaceSettings; revision: string };
+type Terms = { agent: PolicyAgent; workspace: WorkspaceSettings; revision: string };
 
 /** @worker imports this by its name. */
 export const judgeUses = new Job({

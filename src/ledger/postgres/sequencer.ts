@@ -5,9 +5,9 @@
 // every replica tries five times a second, and whenever it is about to read.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { storeUnavailable } from '../../store/failure.js';
-import { PATIENCE_MS } from '../../store/patience.js';
 import { knowsLatestSecret } from '../../store/secret.js';
 import type { Database, Keys, Statement } from '../../store/store.js';
+import { STATEMENT_TIMEOUT_MS } from '../../store/timeout.js';
 import type { Logger } from '../../telemetry/telemetry.js';
 import { headOf, SELECT_HEAD, type StoredHead } from '../head.js';
 import type { Head } from '../ledger.js';
@@ -110,7 +110,7 @@ export class Sequencer {
   }
 
   private async linkAll(): Promise<void> {
-    const deadline = performance.now() + PATIENCE_MS;
+    const deadline = performance.now() + STATEMENT_TIMEOUT_MS;
     let through: number | undefined;
     for (;;) {
       // Before the read, so that each of these parcels is either in it or linked.

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
 import { MESSAGE_LIFE_MS, SealedBus } from '../bus.js';
 import { storeUnavailable } from '../failure.js';
-import { patiently } from '../patience.js';
+import { withTimeout } from '../timeout.js';
 import type { PostgresDatabase } from './database.js';
 
 const EVERYONE = 'isthmus';
@@ -101,7 +101,7 @@ export class PostgresBus extends SealedBus<PostgresDatabase> {
 
   private async renewLease(client: pg.Client): Promise<boolean> {
     const askedAt = performance.now();
-    const answer = await patiently(client.query('SELECT 1')).catch(() => undefined);
+    const answer = await withTimeout(client.query('SELECT 1')).catch(() => undefined);
     if (answer) this.heldAt = askedAt;
     return answer !== undefined;
   }
@@ -119,9 +119,9 @@ export class PostgresBus extends SealedBus<PostgresDatabase> {
     });
     try {
       const channels = `LISTEN ${EVERYONE}; LISTEN ${channelOf(this.replica)}`;
-      await patiently(client.query(`SET idle_session_timeout = ${SILENCE_MS}; ${channels}`));
+      await withTimeout(client.query(`SET idle_session_timeout = ${SILENCE_MS}; ${channels}`));
       // Only now, so that whoever finds it alive is also heard.
-      await patiently(client.query(`SELECT pg_advisory_lock(${lockOf(this.replica)})`));
+      await withTimeout(client.query(`SELECT pg_advisory_lock(${lockOf(this.replica)})`));
       if (this.closed) await client.end();
       else this.listener = client;
     } catch (error) {
@@ -136,7 +136,7 @@ export class PostgresBus extends SealedBus<PostgresDatabase> {
       if (this.closed) return;
       try {
         const askedAt = performance.now();
-        if (this.listener) await patiently(this.listener.query('SELECT 1'));
+        if (this.listener) await withTimeout(this.listener.query('SELECT 1'));
         else await this.rejoin();
         this.heldAt = askedAt;
       } catch (err) {

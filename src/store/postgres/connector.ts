@@ -3,16 +3,16 @@
 import { Socket } from 'node:net';
 import type pg from 'pg';
 import { messageOf } from '../../protocol/errors.js';
-import { PATIENCE_MS, Patience, patiently } from '../patience.js';
+import { STATEMENT_TIMEOUT_MS, Timeout, withTimeout } from '../timeout.js';
 import type { Host } from './url.js';
 
 /** Set by statement, as PgBouncer refuses them among the start-up parameters. */
 const SESSION_SETTINGS = [
   'SET synchronous_commit = on',
   "SET default_transaction_isolation = 'read committed'",
-  `SET statement_timeout = ${PATIENCE_MS}`,
+  `SET statement_timeout = ${STATEMENT_TIMEOUT_MS}`,
   // Only a migration spans statements. A replica that freezes in one must give up its lock.
-  `SET idle_in_transaction_session_timeout = ${PATIENCE_MS - 1000}`,
+  `SET idle_in_transaction_session_timeout = ${STATEMENT_TIMEOUT_MS - 1000}`,
 ].join('; ');
 
 export class Connector {
@@ -75,9 +75,9 @@ export class Connector {
   }
 
   private async prepare(client: pg.ClientBase): Promise<void> {
-    await patiently(client.query(SESSION_SETTINGS));
+    await withTimeout(client.query(SESSION_SETTINGS));
     if (this.hosts.length === 1) return;
-    const { rows } = await patiently(client.query('SHOW transaction_read_only'));
+    const { rows } = await withTimeout(client.query('SHOW transaction_read_only'));
     if (rows[0].transaction_read_only === 'on') throw new Error('it is read-only');
   }
 
@@ -100,8 +100,8 @@ export class Connector {
 
 /** For a client that is about to connect. */
 function watch(client: pg.Client): pg.Client {
-  const patience = new Patience(PATIENCE_MS, (error) => client.connection.stream.destroy(error));
-  const end = (): void => patience.end();
+  const timeout = new Timeout(STATEMENT_TIMEOUT_MS, (error) => client.connection.stream.destroy(error));
+  const end = (): void => timeout.end();
   // A broken connection also fails its next statement, which is where it is reported.
   return client.once('connect', end).once('end', end).on('error', ignore);
 }

@@ -4,8 +4,8 @@ import { messageOf } from '../../protocol/errors.js';
 import type { Logger } from '../../telemetry/telemetry.js';
 import { storeUnavailable } from '../failure.js';
 import { CREATE_VERSIONS, isUnsharable, READ_VERSION, scriptsAfter } from '../migrations.js';
-import { NoAnswer, PATIENCE_MS, Patience, patiently } from '../patience.js';
 import type { Database, SqlValue } from '../store.js';
+import { NoAnswer, STATEMENT_TIMEOUT_MS, Timeout, withTimeout } from '../timeout.js';
 import { Connector } from './connector.js';
 import { LIVING_REPLICAS, LOCKS } from './locks.js';
 
@@ -74,7 +74,7 @@ export class PostgresDatabase implements Database {
   /** One statement, which is its own transaction. There is no way to keep one open, and so to hold a lock and stall. */
   async query(statement: pg.QueryConfig): Promise<pg.QueryResult> {
     if (this.hung) throw storeUnavailable(this.hung);
-    const wait = new Patience(Number.POSITIVE_INFINITY);
+    const wait = new Timeout(Number.POSITIVE_INFINITY);
     try {
       return await this.send(statement);
     } catch (error) {
@@ -107,12 +107,12 @@ export class PostgresDatabase implements Database {
 
   private async send(statement: pg.QueryConfig): Promise<pg.QueryResult> {
     const connecting = this.pool.connect();
-    const client = await patiently(connecting, PATIENCE_MS).catch((error) => {
+    const client = await withTimeout(connecting, STATEMENT_TIMEOUT_MS).catch((error) => {
       connecting.then((late) => late.release(), ignore);
       throw error;
     });
     try {
-      const result = await patiently(client.query(statement));
+      const result = await withTimeout(client.query(statement));
       client.release();
       return result;
     } catch (error) {
@@ -124,7 +124,7 @@ export class PostgresDatabase implements Database {
   private async setUp(): Promise<void> {
     const client = await this.connect();
     try {
-      await patiently(this.refuseSharedSessions(client), 2 * PATIENCE_MS);
+      await withTimeout(this.refuseSharedSessions(client), 2 * STATEMENT_TIMEOUT_MS);
       await migrate(client);
     } finally {
       client.end().catch(ignore);
@@ -165,7 +165,7 @@ export class PostgresDatabase implements Database {
 }
 
 async function migrate(client: pg.Client): Promise<void> {
-  const run = (text: string) => patiently(client.query(text), MIGRATION_MS);
+  const run = (text: string) => withTimeout(client.query(text), MIGRATION_MS);
   await run(`BEGIN; SET LOCAL statement_timeout = ${MIGRATION_MS}`);
   await run(`SELECT pg_advisory_xact_lock(${LOCKS.migration}); ${CREATE_VERSIONS}`);
   const { rows } = await run(READ_VERSION);

@@ -7,12 +7,12 @@ import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../protocol/errors.js';
 import { storeUnavailable } from '../failure.js';
 import { CREATE_VERSIONS, isUnsharable, READ_VERSION, scriptsAfter } from '../migrations.js';
-import { PATIENCE_MS, Patience } from '../patience.js';
 import type { Database, SqlValue } from '../store.js';
+import { STATEMENT_TIMEOUT_MS, Timeout } from '../timeout.js';
 import { isLocked, livingReplicas } from './locks.js';
 
 export const FILE = 'isthmus.db';
-const OPENING_PATIENCE_MS = 30_000;
+const OPEN_TIMEOUT_MS = 30_000;
 const PROBE_VALID_MS = 1000;
 
 export class SqliteDatabase implements Database {
@@ -36,7 +36,7 @@ export class SqliteDatabase implements Database {
       // SQLite's own wait for a lock would stop the event loop.
       const opened = new SqliteDatabase(new Sqlite(path, { timeout: 0 }));
       database = opened;
-      await whenUnlocked(() => opened.setUp(), new Patience(OPENING_PATIENCE_MS));
+      await whenUnlocked(() => opened.setUp(), new Timeout(OPEN_TIMEOUT_MS));
       opened.log = await open(`${await realpath(path)}-wal`, 'r+');
       return opened;
     } catch (error) {
@@ -172,8 +172,8 @@ export class SqliteDatabase implements Database {
         if (!isLocked(error)) this.fail(error);
       }
     }
-    const patience = new Patience(PATIENCE_MS);
-    const result = Promise.resolve(this.backlog).then(() => whenUnlocked(work, patience));
+    const timeout = new Timeout(STATEMENT_TIMEOUT_MS);
+    const result = Promise.resolve(this.backlog).then(() => whenUnlocked(work, timeout));
     const turn = Promise.allSettled([result]).then(() => {
       if (this.backlog === turn) this.backlog = undefined;
     });
@@ -187,18 +187,18 @@ export class SqliteDatabase implements Database {
   }
 }
 
-async function whenUnlocked<Result>(work: () => Result, patience?: Patience): Promise<Result> {
+async function whenUnlocked<Result>(work: () => Result, timeout?: Timeout): Promise<Result> {
   try {
     for (; ; await sleep(1)) {
       try {
         return work();
       } catch (error) {
-        if (!isLocked(error) || patience?.isOver) throw error;
-        patience ??= new Patience(PATIENCE_MS);
+        if (!isLocked(error) || timeout?.isOver) throw error;
+        timeout ??= new Timeout(STATEMENT_TIMEOUT_MS);
       }
     }
   } finally {
-    patience?.end();
+    timeout?.end();
   }
 }
 

@@ -4,7 +4,7 @@
 // whose answer had long arrived. So a wait is counted in ticks, and a stall of any length is one tick.
 
 /** How long a statement may wait for the database. */
-export const PATIENCE_MS = 5000;
+export const STATEMENT_TIMEOUT_MS = 5000;
 const TICK_MS = 250;
 
 export class NoAnswer extends Error {
@@ -13,7 +13,7 @@ export class NoAnswer extends Error {
   }
 }
 
-export class Patience {
+export class Timeout {
   isOver = false;
   private ticks = 0;
   private readonly startedAt = performance.now();
@@ -39,9 +39,9 @@ export class Patience {
 }
 
 /** Rejects with `NoAnswer`. By default it waits a little longer than the server, whose own refusal says more. */
-export function patiently<Result>(answer: Promise<Result>, ms = PATIENCE_MS + 500): Promise<Result> {
+export function withTimeout<Result>(answer: Promise<Result>, ms = STATEMENT_TIMEOUT_MS + 500): Promise<Result> {
   return new Promise((resolve, reject) => {
-    const patience = new Patience(ms, reject);
-    answer.then(resolve, reject).finally(() => patience.end());
+    const timeout = new Timeout(ms, reject);
+    answer.then(resolve, reject).finally(() => timeout.end());
   });
 }
