@@ -24,6 +24,11 @@ function roughly(ms: number): string {
 }
 
 /** `3 min ago` or `in 12 min`. */
+/** Null where there was no call to time. */
+export function latency(ms: number | null): string {
+  return ms === null ? '–' : duration(ms);
+}
+
 export function relative(time: Date): string {
   const ahead = time.getTime() - Date.now();
   if (Math.abs(ahead) < 5 * SECOND) return ahead > SECOND ? 'in a moment' : 'just now';

@@ -11,6 +11,10 @@ export function linkTo(section: string, id?: string): string {
   return id === undefined ? `#/${section}` : `#/${section}/${encodeURIComponent(id)}`;
 }
 
+export function callsLink(filters: Record<string, string>): string {
+  return `${linkTo('calls')}?${new URLSearchParams(filters)}`;
+}
+
 function parseRoute(hash: string): Route {
   const [, section = '', id, query] = /^#\/([^/?]*)(?:\/([^?]+))?\/?(?:\?(.*))?$/.exec(hash) ?? [];
   return { section, id: id && decoded(id), query: new URLSearchParams(query) };

@@ -5,6 +5,7 @@ import type { AgentKey, AgentView } from '../../src/operator/api.js';
 import type { JsonObject } from '../../src/protocol/json.js';
 import { Refused, request } from '../lib/client.js';
 import { useAction } from '../lib/load.js';
+import { Suggestions } from '../parts/fields.js';
 import { Ago } from '../parts/marks.js';
 import { Failure, Notice } from '../parts/states.js';
 import { Text } from '../parts/text.js';
@@ -98,11 +99,7 @@ export function AgentDialog(props: { change: Change; workspaces: string[]; onClo
               />
             </label>
           ))}
-          <datalist id="agent-workspace">
-            {workspaces.map((workspace) => (
-              <option key={workspace} value={workspace} />
-            ))}
-          </datalist>
+          <Suggestions id="agent-workspace" of={workspaces} />
           <div class="row">
             <button
               type="submit"

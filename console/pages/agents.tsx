@@ -5,7 +5,7 @@ import { printable } from '../../src/util/printable.js';
 import { number, plural } from '../lib/format.js';
 import { useLoad } from '../lib/load.js';
 import { useMay } from '../lib/role.js';
-import { linkTo, setQuery } from '../lib/route.js';
+import { callsLink, setQuery } from '../lib/route.js';
 import { BlockButton } from '../parts/block.js';
 import { Choices, Select } from '../parts/fields.js';
 import { Card, type Column, Listing, Page } from '../parts/layout.js';
@@ -29,7 +29,7 @@ const COLUMNS: Column<AgentView>[] = [
     title: 'Agent',
     cell: ({ name, displayName, source }) => (
       <>
-        <Opener href={`${linkTo('calls')}?${new URLSearchParams({ agent: name })}`} name={displayName ?? name} />
+        <Opener href={callsLink({ agent: name })} name={displayName ?? name} />
         <div class="muted small">{SOURCES[source]}</div>
       </>
     ),

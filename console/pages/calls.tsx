@@ -32,10 +32,6 @@ const COLUMNS: Column<CallSummary>[] = [
   { title: 'Took', class: 'number muted detail', cell: ({ serverMs }) => serverMs !== undefined && duration(serverMs) },
 ];
 
-export function callsLink(filters: Record<string, string>): string {
-  return `${linkTo('calls')}?${new URLSearchParams(filters)}`;
-}
-
 export function CallStatus({
   call: { status, count, would, flagged, problem, shadowOf },
 }: {

@@ -3,7 +3,7 @@ import type { VNode } from 'preact';
 import type { Candidate, Comparison, Server, SideOfComparison, ToolComparison } from '../../src/operator/api.js';
 import { asString } from '../../src/protocol/json.js';
 import { request } from '../lib/client.js';
-import { duration, number, plural } from '../lib/format.js';
+import { latency, number, plural } from '../lib/format.js';
 import { useAction, useLoad } from '../lib/load.js';
 import { useMay } from '../lib/role.js';
 import { Card, type Column, Listing, Points } from '../parts/layout.js';
@@ -120,8 +120,4 @@ function both({ running, next }: ToolComparison, textOf: (side: SideOfComparison
 
 function sum(counts: { calls: number }[]): number {
   return counts.reduce((total, { calls }) => total + calls, 0);
-}
-
-function latency(ms: number | null): string {
-  return ms === null ? '–' : duration(ms);
 }

@@ -7,7 +7,7 @@ import { isObject, type JsonObject, parseUntrustedJson } from '../../src/protoco
 import { request } from '../lib/client.js';
 import { useAction } from '../lib/load.js';
 import { Blockable } from '../parts/block.js';
-import { Choices } from '../parts/fields.js';
+import { Choices, Suggestions } from '../parts/fields.js';
 import { Card, Facts } from '../parts/layout.js';
 import { Badge, type Status } from '../parts/marks.js';
 import { Failure, Notice } from '../parts/states.js';
@@ -86,16 +86,6 @@ export function Trial({ workspace, servers }: { workspace?: WorkspacePolicy; ser
       <Failure of={action.error} />
       {answer && <Answer answer={answer} />}
     </Card>
-  );
-}
-
-function Suggestions({ id, of }: { id: string; of: string[] }): VNode {
-  return (
-    <datalist id={id}>
-      {of.map((name) => (
-        <option key={name} value={name} />
-      ))}
-    </datalist>
   );
 }
 

@@ -4,14 +4,13 @@ import { useState } from 'preact/hooks';
 import type { MigrationClient, MigrationServer } from '../../src/operator/api.js';
 import { isModern } from '../../src/protocol/revisions.js';
 import { number, plural } from '../lib/format.js';
-import { linkTo } from '../lib/route.js';
+import { callsLink, linkTo } from '../lib/route.js';
 import { Blockable } from '../parts/block.js';
 import { Choices } from '../parts/fields.js';
 import { Card, type Column, Listing } from '../parts/layout.js';
 import { Ago, Badge, Opener, Revision } from '../parts/marks.js';
 import { Empty } from '../parts/states.js';
 import { Name } from '../parts/text.js';
-import { callsLink } from './calls.js';
 import { CLIENT_STATUS, Revisions } from './products.js';
 import { ServerStatus, transportOf } from './servers.js';
 

@@ -5,7 +5,7 @@ import { request } from '../lib/client.js';
 import { number, plural } from '../lib/format.js';
 import { useAction, useLoad } from '../lib/load.js';
 import { useMay } from '../lib/role.js';
-import { linkTo } from '../lib/route.js';
+import { callsLink, linkTo } from '../lib/route.js';
 import { BlockButton } from '../parts/block.js';
 import { Icon } from '../parts/icon.js';
 import { Card, Facts, Page, Points } from '../parts/layout.js';
@@ -31,7 +31,7 @@ export function ServerPage({ id }: { id: string }): VNode {
       actions={
         loading.data && (
           <>
-            <a class="button" href={`${linkTo('calls')}?${new URLSearchParams({ server: id })}`}>
+            <a class="button" href={callsLink({ server: id })}>
               <Icon name="calls" />
               Its calls
             </a>

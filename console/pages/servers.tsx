@@ -2,10 +2,9 @@ import type { VNode } from 'preact';
 import type { Server } from '../../src/operator/api.js';
 import { number, plural } from '../lib/format.js';
 import type { Loading } from '../lib/load.js';
-import { linkTo } from '../lib/route.js';
-import { Blockable } from '../parts/block.js';
 import { Card, type Column, Listing, Page } from '../parts/layout.js';
-import { Ago, Badge, Opener, Revision, type Status } from '../parts/marks.js';
+import { Ago, Badge, Revision, type Status } from '../parts/marks.js';
+import { SERVER_COLUMN } from '../parts/server-column.js';
 import { Empty, Loaded } from '../parts/states.js';
 import { Versions } from './versions.js';
 
@@ -45,14 +44,7 @@ export function transportOf({ transport }: Pick<Server, 'transport'>): string {
 }
 
 const COLUMNS: Column<Server>[] = [
-  {
-    title: 'Server',
-    cell: ({ id }) => (
-      <Blockable kind="server" name={id}>
-        <Opener href={linkTo('servers', id)} name={id} />
-      </Blockable>
-    ),
-  },
+  SERVER_COLUMN,
   { title: 'Health', cell: (server) => <ServerStatus server={server} /> },
   { title: 'Revision', class: 'wide', cell: ({ revision }) => <Revision value={revision} /> },
   { title: 'Transport', class: 'wide', cell: transportOf },

@@ -2,14 +2,14 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ToolCount, ToolCounts } from '../../src/operator/api.js';
 import { withQuery } from '../lib/client.js';
-import { duration, number } from '../lib/format.js';
+import { latency, number } from '../lib/format.js';
 import { useLoad } from '../lib/load.js';
+import { callsLink } from '../lib/route.js';
 import { Blockable } from '../parts/block.js';
 import { Choices, PERIODS } from '../parts/fields.js';
 import { Card, type Column, Listing } from '../parts/layout.js';
 import { Badge, Opener } from '../parts/marks.js';
 import { Empty, Loaded } from '../parts/states.js';
-import { callsLink } from './calls.js';
 
 const EVERY = 5000;
 
@@ -28,8 +28,8 @@ export function CallsByTool({ server }: { server: string }): VNode {
     figure('Calls', ({ calls }) => number(calls)),
     figure('Error rate', rateOf),
     figure('Refused', ({ refused }) => number(refused)),
-    figure('Median', ({ medianMs }) => (medianMs === null ? '–' : duration(medianMs))),
-    figure('95th percentile', ({ p95Ms }) => (p95Ms === null ? '–' : duration(p95Ms))),
+    figure('Median', ({ medianMs }) => latency(medianMs)),
+    figure('95th percentile', ({ p95Ms }) => latency(p95Ms)),
   ];
   return (
     <Card title="Calls by tool" aside={<Choices label="Period" options={PERIODS} value={since} onChange={setSince} />}>

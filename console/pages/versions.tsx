@@ -4,10 +4,9 @@ import type { ServerVersions } from '../../src/operator/api.js';
 import { shortVersion, statusOf, type VersionStatus } from '../../src/util/versions.js';
 import { request } from '../lib/client.js';
 import { useAction } from '../lib/load.js';
-import { linkTo } from '../lib/route.js';
-import { Blockable } from '../parts/block.js';
 import { Card, type Column, Listing } from '../parts/layout.js';
-import { Badge, Opener, type Status } from '../parts/marks.js';
+import { Badge, type Status } from '../parts/marks.js';
+import { SERVER_COLUMN } from '../parts/server-column.js';
 import { Empty, Failure } from '../parts/states.js';
 import { Text } from '../parts/text.js';
 
@@ -19,14 +18,7 @@ const STATUSES: Record<VersionStatus, Status> = {
 };
 
 const COLUMNS: Column<ServerVersions>[] = [
-  {
-    title: 'Server',
-    cell: ({ id }) => (
-      <Blockable kind="server" name={id}>
-        <Opener href={linkTo('servers', id)} name={id} />
-      </Blockable>
-    ),
-  },
+  SERVER_COLUMN,
   { title: 'Status', cell: (versions) => <Badge status={STATUSES[statusOf(versions)]} /> },
   { title: 'Requested', class: 'wide', cell: ({ requested }) => <Text value={requested} /> },
   { title: 'Runs', cell: ({ current }) => <Text value={shortVersion(current) ?? '–'} /> },

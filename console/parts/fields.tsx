@@ -76,3 +76,13 @@ export function Suggesting(props: Field<string[]> & { inputRef?: Ref<HTMLInputEl
     </>
   );
 }
+
+export function Suggestions({ id, of }: { id: string; of: string[] }): VNode {
+  return (
+    <datalist id={id}>
+      {of.map((name) => (
+        <option key={name} value={name} />
+      ))}
+    </datalist>
+  );
+}
