@@ -1,18 +1,13 @@
 // Fills a data folder's ledger with a month of varied calls, through the ledger's own code. See harness/fill.js.
 import { randomUUID } from 'node:crypto';
-import { pathToFileURL } from 'node:url';
-import pino from 'pino';
+import { openLedgerOf } from '../harness/open-ledger.js';
 import { callNumber, MONTH_MS } from '../harness/variety.js';
 
 const CALLS_AT_ONCE = 500;
 const IN_FLIGHT = 10;
 
 const [checkout, dataDir, wanted] = process.argv.slice(2);
-const { openLedger } = await import(pathToFileURL(`${checkout}/dist/ledger/index.js`));
-const { openStore } = await import(pathToFileURL(`${checkout}/dist/store/index.js`));
-const log = pino();
-const store = await openStore({ dataDir, secret: process.env.ISTHMUS_SECRET, previousSecrets: [] }, log);
-const ledger = await openLedger(store, log);
+const { ledger, close } = await openLedgerOf(checkout, dataDir);
 
 const [[verdict], [outcome]] = await Promise.all(
   ['proxy.verdict', 'upstream.outcome'].map((event) => ledger.query({ event, order: 'newest', limit: 1 })),
@@ -41,5 +36,4 @@ for (let done = 0; done < Number(wanted); done += CALLS_AT_ONCE) {
   }
   await Promise.all(appends);
 }
-await ledger.close();
-await store.close();
+await close();

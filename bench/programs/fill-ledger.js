@@ -1,16 +1,11 @@
 // Grows a data folder's ledger to a number of rows, through the ledger's own code, with copies of its last real call.
 import { randomUUID } from 'node:crypto';
-import { pathToFileURL } from 'node:url';
-import pino from 'pino';
+import { openLedgerOf } from '../harness/open-ledger.js';
 
 const CALLS_AT_ONCE = 500;
 
 const [checkout, dataDir, wanted] = process.argv.slice(2);
-const { openLedger } = await import(pathToFileURL(`${checkout}/dist/ledger/index.js`));
-const { openStore } = await import(pathToFileURL(`${checkout}/dist/store/index.js`));
-const log = pino();
-const store = await openStore({ dataDir, secret: process.env.ISTHMUS_SECRET, previousSecrets: [] }, log);
-const ledger = await openLedger(store, log);
+const { ledger, close } = await openLedgerOf(checkout, dataDir);
 
 async function lastEvent(event) {
   const [entry] = await ledger.query({ event, order: 'newest', limit: 1 });
@@ -23,5 +18,4 @@ for (let rows = (await ledger.head()).seq; rows < Number(wanted); rows += CALLS_
   const ids = Array.from({ length: CALLS_AT_ONCE }, () => randomUUID());
   await Promise.all(ids.flatMap((correlationId) => call.map((event) => ledger.append({ ...event, correlationId }))));
 }
-await ledger.close();
-await store.close();
+await close();
