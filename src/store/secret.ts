@@ -1,9 +1,10 @@
-import { randomBytes, randomUUID } from 'node:crypto';
-import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { existsSync, linkSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Settings } from '../config/settings.js';
 import { ConfigError } from '../config/source.js';
 import type { Logger } from '../telemetry/telemetry.js';
+import { writePrivateFile } from '../util/private-file.js';
 import { Keyring } from './keys.js';
 import type { Database, Keys } from './store.js';
 
@@ -70,15 +71,11 @@ function generatedSecret({ dataDir, secret }: SecretSettings, isNewDatabase: boo
   return existsSync(path) ? readFileSync(path, 'utf8').trim() : undefined;
 }
 
-/** A link appears whole or not at all, and never replaces a file. */
+/** Gateways that start together all keep the first one's file. */
 function createOnce(path: string, content: string): void {
-  const draft = `${path}.${randomUUID()}`;
   try {
-    writeFileSync(draft, content, { mode: 0o600, flush: true });
-    linkSync(draft, path);
+    writePrivateFile(path, content, linkSync);
   } catch (error) {
     if (!existsSync(path)) throw error;
-  } finally {
-    rmSync(draft, { force: true });
   }
 }

@@ -1,10 +1,11 @@
 // The token that guards the operator routes until an operator's key is configured.
-import { randomBytes, randomUUID } from 'node:crypto';
-import { linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { linkSync, mkdirSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../protocol/errors.js';
 import type { Store } from '../../store/store.js';
 import type { Logger } from '../../telemetry/telemetry.js';
+import { writePrivateFile } from '../../util/private-file.js';
 
 const FILE = 'operator-token';
 
@@ -46,14 +47,7 @@ function generate(dataDir: string): string {
   return token;
 }
 
-/** The file appears whole or not at all. */
 function publish(dataDir: string, token: string, place: (draft: string, path: string) => void): void {
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
-  const draft = join(dataDir, `${FILE}.${randomUUID()}`);
-  writeFileSync(draft, `${token}\n`, { mode: 0o600, flush: true });
-  try {
-    place(draft, operatorTokenFile(dataDir));
-  } finally {
-    rmSync(draft, { force: true });
-  }
+  writePrivateFile(operatorTokenFile(dataDir), `${token}\n`, place);
 }
