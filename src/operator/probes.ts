@@ -3,7 +3,7 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Settings } from '../config/settings.js';
 import type { Services } from '../gateway/services.js';
 import { operatorOf } from './access.js';
-import type { Readiness } from './api.js';
+import type { Health, Readiness } from './api.js';
 
 const LOOPBACK_ADDRESS = /^((::ffff:)?127\.|::1$)/;
 const PROXY_HEADERS = ['forwarded', 'x-forwarded-for', 'x-real-ip'];
@@ -15,7 +15,7 @@ export function registerProbes(app: FastifyInstance, services: Services, isDrain
     synced = true;
   });
 
-  app.get('/health', async () => ({ status: 'ok' }));
+  app.get('/health', async (): Promise<Health> => ({ status: 'ok' }));
 
   app.get('/readyz', async (_, reply): Promise<Readiness> => {
     const checks = { store: await store.database.healthy(), accepting: !isDraining(), servers: synced };

@@ -6,6 +6,7 @@ import { EXECUTION_CONTRACT } from '../governance/authorizations/contract.js';
 import type { Agent } from '../governance/identity/identity.js';
 import { proofOf } from '../governance/identity/proof.js';
 import { isObject, type JsonObject } from '../protocol/json.js';
+import type { KeySet, RecordedReceipt } from './api.js';
 import { read, text } from './input.js';
 import { jsonOf } from './routes.js';
 
@@ -37,10 +38,11 @@ export function registerReceipts(app: FastifyInstance, services: Services): void
   const { authorizations, identity } = services;
   const agentOf = async (request: FastifyRequest): Promise<Agent> => identity.agent(proofOf(request.raw));
 
-  app.get('/jwks.json', () => authorizations.keys.jwks);
+  app.get('/jwks.json', () => authorizations.keys.jwks as KeySet);
 
   // The agent is asked for twice, since a stranger is to be refused before the body is read.
-  app.post('/execution-receipts', { bodyLimit: RECEIPT_BYTES, onRequest: agentOf }, async (request, reply) => {
+  const options = { bodyLimit: RECEIPT_BYTES, onRequest: agentOf };
+  app.post('/execution-receipts', options, async (request, reply): Promise<RecordedReceipt> => {
     const receipt = read(RECEIPT, jsonOf(request.body, services, RECEIPT_NESTING));
     const { digest, isNew } = await authorizations.recordReceipt(await agentOf(request), receipt);
     reply.code(isNew ? 201 : 200);

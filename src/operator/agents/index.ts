@@ -4,7 +4,7 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import type { Services } from '../../gateway/services.js';
 import { operatorOf, workspacesOf } from '../access.js';
-import type { AgentKey, AgentView, PeopleNames } from '../api.js';
+import type { AgentKey, AgentView, NamedAgent, PeopleNames } from '../api.js';
 import { read, span, text } from '../input.js';
 import { type ById, jsonOf } from '../routes.js';
 import { addAgent, expiry, revokeAgent, rotateKey } from './keys.js';
@@ -57,7 +57,7 @@ export function registerAgents(app: FastifyInstance, services: Services): void {
     return rotateKey(services, operator, nameOf(request), body);
   });
 
-  app.post<ById>('/admin/agents/:id/revoke', async (request): Promise<{ name: string }> => {
+  app.post<ById>('/admin/agents/:id/revoke', async (request): Promise<NamedAgent> => {
     const { operator, body } = await begin(request, REASON);
     const typed = nameOf(request);
     const isPerson = !services.identity.members().has(typed) && /[@#]/.test(typed);
@@ -69,7 +69,7 @@ export function registerAgents(app: FastifyInstance, services: Services): void {
     return { name };
   });
 
-  app.post<ById>('/admin/agents/:id/restore', async (request): Promise<{ name: string }> => {
+  app.post<ById>('/admin/agents/:id/restore', async (request): Promise<NamedAgent> => {
     const { operator, body } = await begin(request, REASON);
     return { name: await restorePerson(services, operator, nameOf(request), body.reason) };
   });
