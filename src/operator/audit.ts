@@ -17,12 +17,12 @@ import { type ById, jsonOf, whileConnected } from './routes.js';
 /** Well under what the ledger takes at once, so that one agent cannot shut the operators out. */
 const MAX_SEARCHES_PER_AGENT = 16;
 
-const RANGE = z
+export const RANGE = z
   .strictObject({ since, until })
   .partial()
   .refine(({ since = 0, until = since }) => since <= until, { path: ['until'], message: 'must not come before since' });
-const ARCHIVE = z.strictObject({ before: since });
-const SEARCH = z
+export const ARCHIVE = z.strictObject({ before: since });
+export const SEARCH = z
   .strictObject({
     ...FILTERS,
     event: text,
@@ -37,7 +37,7 @@ const KEPT_HEAD = z
   .regex(/^\d{1,15}:[0-9a-f]{64}$/i, 'must be SEQ:HASH, the seq and hash of an earlier head')
   .transform((head) => ({ seq: Number.parseInt(head, 10), hash: head.slice(-64).toLowerCase() }));
 // Clavenar's clients may send `full`. Every verification here is one.
-const VERIFY = z.strictObject({ head: KEPT_HEAD, full: z.string() }).partial();
+export const VERIFY = z.strictObject({ head: KEPT_HEAD, full: z.string() }).partial();
 
 type Search = z.output<typeof SEARCH>;
 type Answer = (filter: AuditFilter, reply: FastifyReply, format?: Search['format']) => Promise<unknown>;

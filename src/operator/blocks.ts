@@ -29,8 +29,8 @@ const TARGET = {
   reason: z.preprocess((typed) => (String(typed).trim() ? typed : undefined), trimmed(1000).nullish()),
   workspace: text.nullish(),
 };
-const BLOCK = z.strictObject({ ...TARGET, for: span(365).nullish() });
-const LIFT = z.strictObject(TARGET);
+export const BLOCK = z.strictObject({ ...TARGET, for: span(365).nullish() });
+export const LIFT = z.strictObject(TARGET);
 
 export function registerBlocks(app: FastifyInstance, services: Services): void {
   const { blocks, clock, settings } = services;

@@ -8,7 +8,7 @@ import { workspacesOf } from './access.js';
 import { DAY, read, since, timeText } from './input.js';
 
 /** Not strict, since this route has always ignored its query. */
-const QUERY = z.object({ since, callers: z.stringbool() }).partial();
+export const QUERY = z.object({ since, callers: z.stringbool() }).partial();
 const CALLABLE = /^(tool|prompt) (.*)$/s;
 
 export async function withCallers(

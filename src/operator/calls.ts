@@ -11,9 +11,9 @@ import { DAY, read, since, timeText } from './input.js';
 import { type ById, whileConnected } from './routes.js';
 import { Traces } from './traces.js';
 
-const CALLS = z.strictObject({ ...FILTERS, format: FORMAT }).partial();
+export const CALLS = z.strictObject({ ...FILTERS, format: FORMAT }).partial();
 const { agent, workspace, server, tool, until } = FILTERS;
-const COUNTS = z
+export const COUNTS = z
   .strictObject({ agent, workspace, server, tool, since, until, by: z.enum(['tool', 'agent']) })
   .partial();
 

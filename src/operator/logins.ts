@@ -21,9 +21,9 @@ import { type ById, jsonOf } from './routes.js';
 import { reachServer } from './servers.js';
 import { isOverLogin } from './sight.js';
 
-const RELEASE = z.strictObject({ next: z.stringbool() }).partial();
-const LOGOUT = z.strictObject({ agent: text, next: z.boolean() }).partial();
-const LOGIN = LOGOUT.extend({ reset: z.boolean().optional() });
+export const RELEASE = z.strictObject({ next: z.stringbool() }).partial();
+export const LOGOUT = z.strictObject({ agent: text, next: z.boolean() }).partial();
+export const LOGIN = LOGOUT.extend({ reset: z.boolean().optional() });
 const BY_TOKEN = z.strictObject({ token: text });
 
 export function registerLogins(app: FastifyInstance, services: Services, visits: Visits): void {

@@ -7,7 +7,7 @@ import type { ReviewList, ReviewView } from './api.js';
 import { pageSize, read } from './input.js';
 import { type ById, jsonOf } from './routes.js';
 
-const LIST = z.strictObject({
+export const LIST = z.strictObject({
   status: z.enum(['parked', 'decided', 'all']).default('parked'),
   limit: pageSize(500).default(50),
   sort: z.enum(['oldest', 'newest']).optional(),

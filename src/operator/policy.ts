@@ -22,7 +22,7 @@ import { DAY, read, since, text, timeText } from './input.js';
 import { jsonOf } from './routes.js';
 
 const name = text.max(1024);
-const QUESTION = z.strictObject({
+export const QUESTION = z.strictObject({
   kind: z.enum(['tool', 'prompt', 'resource']).optional(),
   tool: name,
   arguments: z.custom<JsonObject>(isObject, 'must be an object').optional(),
@@ -33,7 +33,7 @@ const QUESTION = z.strictObject({
 });
 
 const NO_GROUPS = "A person's groups come with each token, and this trial assumed none. Name them to try their rules.";
-const PERIOD = z.strictObject({ since: since.optional() });
+export const PERIOD = z.strictObject({ since: since.optional() });
 
 export function registerPolicy(app: FastifyInstance, services: Services): void {
   app.get('/admin/policy', async (request): Promise<PolicyInForce> => {

@@ -10,7 +10,7 @@ import type { ReviewDetail, ReviewQueue, ReviewSummary } from './api.js';
 import { pageSize, read, wholeNumber } from './input.js';
 import type { ById } from './routes.js';
 
-const LIST = z.strictObject({
+export const LIST = z.strictObject({
   status: z.enum(['parked', 'decided']).default('parked'),
   limit: pageSize(500).default(50),
   offset: wholeNumber.default(0),

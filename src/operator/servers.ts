@@ -17,9 +17,9 @@ import { DAY, read, since, text } from './input.js';
 import { type ById, jsonOf } from './routes.js';
 import { holdersOf, sightOf } from './sight.js';
 
-const APPROVAL = z.strictObject({ digest: text });
-const PERIOD = z.strictObject({ since }).partial();
-const WITHDRAWAL = z.strictObject({ release: z.int().positive().optional() });
+export const APPROVAL = z.strictObject({ digest: text });
+export const PERIOD = z.strictObject({ since }).partial();
+export const WITHDRAWAL = z.strictObject({ release: z.int().positive().optional() });
 
 export function registerServers(app: FastifyInstance, services: Services): void {
   const { catalog, settings } = services;

@@ -14,7 +14,7 @@ const MAX_AGE_SECONDS = 300;
 /** Slack shows a press as failed unless it is acknowledged within 3 s. */
 const ACKNOWLEDGE_MS = 1000;
 const DECISIONS = { isthmus_approve: 'allow', isthmus_deny: 'deny' } as const;
-const PRESS = z.object({
+export const PRESS = z.object({
   type: z.literal('block_actions'),
   user: z.object({ id: z.string() }),
   actions: z.tuple([z.object({ action_id: z.enum(['isthmus_approve', 'isthmus_deny']), value: z.string() })]),

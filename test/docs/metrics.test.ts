@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { pathOf } from '../../scripts/reference/pages.js';
 import { MODERN, rawClient } from '../support/clients.js';
 import { openFixture, openGateway } from '../support/in-process.js';
 
@@ -13,7 +12,7 @@ test('the page has exactly the metrics that a gateway serves, with their types a
   await rawClient(gateway.mcp, { revision: MODERN }).call('a__echo', { message: 'hi' });
   const { text } = await gateway.api('/metrics');
 
-  const page = readFileSync(pathOf('metrics.md'), 'utf8');
+  const page = readFileSync(new URL('../../docs/reference/metrics.md', import.meta.url), 'utf8');
   const rows = [...page.matchAll(/^\| `(\w+)` \| (counter|gauge|histogram) \| (.*?) \|/gm)];
   const served = [...text.matchAll(/^# TYPE (?!process_|nodejs_)(\w+) (\w+)/gm)];
   const namesAndTypes = (matches) => matches.map(([, name, type]) => `${name} ${type}`).sort();

@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { pathOf } from '../../scripts/reference/pages.js';
 
 const schema = JSON.parse(readFileSync(new URL('../../schemas/config.schema.json', import.meta.url), 'utf8'));
 
@@ -22,7 +21,7 @@ test('every key is described in whole sentences', () => {
 });
 
 test('every key is on the page, with its description', () => {
-  const rows = readFileSync(pathOf('settings.md'), 'utf8').split('\n');
+  const rows = readFileSync(new URL('../../docs/reference/settings.md', import.meta.url), 'utf8').split('\n');
   const isListed = ({ key, description }) =>
     rows.some((row) => row.includes(`${key}\` |`) && row.endsWith(`| ${description.split(' Default: ')[0]} |`));
   expect(keys.filter((key) => !isListed(key))).toEqual([]);

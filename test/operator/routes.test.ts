@@ -48,10 +48,10 @@ test('no route that holds data is open, and an agent reaches none under /admin',
 });
 
 test('the manual lists every route', () => {
-  const manual = readFileSync(join(ROOT, 'docs/api.md'), 'utf8').replace(/\{\w+\}/g, '{}');
-  expect(routes.filter(({ method, url }) => !manual.includes(`\`${method} ${url.replace(/:\w+/g, '{}')}\``))).toEqual(
-    [],
-  );
+  const manual = readFileSync(join(ROOT, 'docs/reference/api.md'), 'utf8').replace(/\{\w+\}/g, '{}');
+  expect(
+    routes.filter(({ method, url }) => !manual.includes(`| ${method} | \`${url.replace(/:\w+/g, '{}')}\` |`)),
+  ).toEqual([]);
 });
 
 test('metrics are open to loopback alone, and not through a proxy there', async () => {

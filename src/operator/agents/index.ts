@@ -13,7 +13,7 @@ import { peopleAt, restorePerson, revokePerson } from './people.js';
 
 const NAME_RULE = 'must be up to 128 letters, digits and _ . @ + -, and start with a letter or digit';
 const word = text.max(256);
-const ADD = z.strictObject({
+export const ADD = z.strictObject({
   name: z
     .string()
     .regex(/^[\p{L}\p{N}][\p{L}\p{N}_.@+-]{0,127}$/u, NAME_RULE)
@@ -25,9 +25,9 @@ const ADD = z.strictObject({
   expires: expiry.optional(),
   confirm: z.boolean().optional(),
 });
-const ROTATE = z.strictObject({ expires: expiry.optional(), grace: span(30).optional() });
-const REASON = z.strictObject({ reason: text.max(1000).optional() });
-const QUERY = z.strictObject({ workspace: text.optional() });
+export const ROTATE = z.strictObject({ expires: expiry.optional(), grace: span(30).optional() });
+export const REASON = z.strictObject({ reason: text.max(1000).optional() });
+export const QUERY = z.strictObject({ workspace: text.optional() });
 const PATH = z.object({ id: text });
 
 export function registerAgents(app: FastifyInstance, services: Services): void {

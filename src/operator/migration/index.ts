@@ -15,8 +15,8 @@ import { productsOf } from './products.js';
 import { readCounts, readMatrix, readTraffic, type Scope } from './usage.js';
 
 const WEEK = 7 * DAY;
-const REPORT = z.strictObject({ since, workspace: text }).partial();
-const TRAFFIC = REPORT.extend({ span: z.enum(['minute', 'hour']).default('minute') });
+export const REPORT = z.strictObject({ since, workspace: text }).partial();
+export const TRAFFIC = REPORT.extend({ span: z.enum(['minute', 'hour']).default('minute') });
 
 export function registerMigration(app: FastifyInstance, services: Services): void {
   app.get('/admin/migration', async (request): Promise<Migration> => {

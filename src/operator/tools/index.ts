@@ -20,8 +20,8 @@ import { tokensOf } from './tokens.js';
 
 const name = text.max(1024);
 const WHO = z.strictObject({ agent: name, workspace: name, toolset: name }).partial();
-const REPORT = WHO.extend({ since: since.optional() });
-const SEARCH = WHO.extend({ query: text.max(MAX_QUERY), limit: pageSize(MOST_FOUND).optional() });
+export const REPORT = WHO.extend({ since: since.optional() });
+export const SEARCH = WHO.extend({ query: text.max(MAX_QUERY), limit: pageSize(MOST_FOUND).optional() });
 
 export function registerTools(app: FastifyInstance, services: Services): void {
   const { catalog, identity, ledger, settings } = services;
