@@ -1,4 +1,4 @@
-// A test file's name puts it in a project. "Working on it" in docs/architecture.md gives the rule.
+// A test file's name puts it in a project. docs/contributing/testing.md gives the rule.
 import { defineConfig } from 'vitest/config';
 import { noSkips } from './test/support/no-skips.js';
 

@@ -33,7 +33,8 @@ const USAGE = `Usage: node bench/run.js [SUITE…] [--quick] [--rounds N] [--jso
   --profile DIR  Writes a CPU profile of each gateway there, for bench/profile.js.
   --checkout DIR Measures the gateway that is built there, such as an earlier release.
   --ledger DIR   For search and isolation: keeps the filled ledger there, and uses it again in the next run.
-  --tools DIR    For tools: real tools and labelled searches, in servers.json and searches.jsonl. See docs/tools.md.
+  --tools DIR    For tools: real tools and labelled searches, in servers.json and searches.jsonl.
+               See docs/reference/tools.md.
 
 For isolation, which runs each case once:
   --case NAME    Runs only this case. Repeat it for several: ${Object.keys(CASES).join(', ')}.

@@ -9,7 +9,7 @@ const MODERN = '2026-07-28';
 
 const isTasks = (scenario) => scenario.startsWith('tasks-');
 const isOAuth = (scenario) => scenario.startsWith('auth/');
-/** Optional extensions, unscored by the suite. docs/authentication.md says why each does not apply. */
+/** Optional extensions, unscored by the suite. docs/reference/protocol.md says why each does not apply. */
 const NOT_APPLICABLE = ['auth/dpop', 'auth/dpop-nonce', 'auth/enterprise-managed-authorization', 'auth/wif-jwt-bearer'];
 const appliesToLogins = (scenario) => isOAuth(scenario) && !NOT_APPLICABLE.includes(scenario);
 

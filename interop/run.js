@@ -1,4 +1,5 @@
-// npm run interop [-- CLIENT... [--write]]. With no names it runs every client, and writes the table in docs/clients.md.
+// npm run interop [-- CLIENT... [--write]]. With no names it runs every client, and writes the table in
+// docs/reference/clients.md.
 // With names, it writes their rows only under --write.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';

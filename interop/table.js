@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { CLIENTS } from './clients/index.js';
 import { CASES } from './scenario.js';
 
-const PAGE = join(import.meta.dirname, '../docs/clients.md');
+const PAGE = join(import.meta.dirname, '../docs/reference/clients.md');
 const BETWEEN_MARKS = /(?<=<!-- npm run interop writes this table\. -->\n)[\s\S]*(?=<!-- End of the table\. -->)/;
 
 const line = (cells) => `| ${cells.join(' | ')} |`;

@@ -1,4 +1,4 @@
-// The import direction of docs/architecture.md: nothing reaches upward, and there is no cycle.
+// The import direction of docs/contributing/architecture.md: nothing reaches upward, and there is no cycle.
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import { expect, test } from 'vitest';

@@ -8,7 +8,7 @@ import { run } from './programs.js';
 
 const CHART = 'deploy/helm/isthmus';
 const image = { repository: 'registry.example/isthmus' };
-/** What docs/operations.md asks a supervisor to wait beyond `limits.drain`. */
+/** What docs/reference/replicas.md asks a supervisor to wait beyond `limits.drain`. */
 const STOP_SECONDS = 15;
 
 const MONITORED = { serviceMonitor: { enabled: true } };

@@ -1,4 +1,4 @@
-// Results as an older revision can hold them. docs/protocol.md states each rule.
+// Results as an older revision can hold them. docs/reference/protocol.md states each rule.
 import {
   asArray,
   asObject,

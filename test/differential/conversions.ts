@@ -1,5 +1,5 @@
-// The "Conversion rules" of docs/protocol.md, written from that page: from what a client gets directly, what it is to
-// get through the gateway. A difference that has no rule on that page does not belong here.
+// The "Conversion rules" of docs/reference/protocol.md, written from that page: from what a client gets directly, what
+// it is to get through the gateway. A difference that has no rule on that page does not belong here.
 import { MODERN } from '../support/clients.js';
 import { encode } from './exact-json.js';
 

@@ -1,4 +1,4 @@
-// What docs/security.md says of the data folder.
+// What docs/reference/security.md says of the data folder.
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,4 +1,4 @@
-// The steps of docs/migration.md, in order, on one fleet.
+// The steps of docs/guides/move-clients.md and upgrade-server.md, on one fleet.
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,4 +1,4 @@
-// Two replicas behind round-robin nginx, configured as docs/operations.md says.
+// Two replicas behind round-robin nginx, configured as docs/reference/replicas.md says.
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { freePort } from '../../fixtures/free-port.js';
 import { connect, MODERN, rawClient, textOf } from '../support/clients.js';

@@ -1,4 +1,4 @@
-// Real nginx on a loopback port, with the configuration that docs/operations.md gives.
+// Real nginx on a loopback port, with the configuration that docs/reference/replicas.md gives.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -17,7 +17,7 @@ export async function startNginx(urls, { port = undefined, serverOptions = '' } 
   const folder = scratch();
   // Under root, the workers run as another user.
   chmodSync(folder, 0o755);
-  const [, documented] = /```nginx\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/operations.md'), 'utf8'));
+  const [, documented] = /```nginx\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/reference/replicas.md'), 'utf8'));
   const servers = urls.map((url) => `server ${new URL(url).host} ${serverOptions};`).join('\n');
   const site = documented
     .replace(/^ *(server \S+;|ssl_.*)\n/gm, '')

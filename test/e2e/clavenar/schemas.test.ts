@@ -34,5 +34,5 @@ test("the ledger's manual names every event", () => {
   const namesIn = (path) => readFileSync(join(ROOT, path), 'utf8').match(/(?<=['`])MCP_[A-Z_]+(?=['`])/g) ?? [];
   const errors = readFileSync(join(ROOT, 'src/protocol/errors.ts'), 'utf8');
   const events = sources.flatMap((path) => namesIn(join('src', path))).filter((name) => !errors.includes(name));
-  expect(new Set(namesIn('docs/ledger.md'))).toEqual(new Set(events));
+  expect(new Set(namesIn('docs/reference/ledger.md'))).toEqual(new Set(events));
 });

@@ -1,4 +1,4 @@
-// Each recipe of docs/identity-providers.md, against a local issuer with that provider's paths and claims.
+// Each recipe of docs/reference/identity-providers.md, against a local issuer with that provider's paths and claims.
 import { createPrivateKey, createPublicKey } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
@@ -63,7 +63,7 @@ const PROVIDERS = {
 };
 const DENY_STAFF = { rules: [{ name: 'no-staff', tool: 'pay', when: '"staff" in agent.groups', action: 'deny' }] };
 
-const manual = readFileSync(join(ROOT, 'docs/identity-providers.md'), 'utf8');
+const manual = readFileSync(join(ROOT, 'docs/reference/identity-providers.md'), 'utf8');
 const jwk = signingKey();
 const privateKey = createPrivateKey({ key: jwk, format: 'jwk' });
 let server, origin, gateway, oauth, documents;
