@@ -29,9 +29,6 @@ export function createAlerts(
 
   return {
     review(review) {
-      // With no chat service set up, this is all that tells an operator of the review.
-      const { correlationId, tool, agent } = review;
-      log.info({ correlationId, tool, agent }, 'A call waits for review. See "isthmus pending list", or the console.');
       announce(
         () => slackReview(review, settings.current.alerts.slackSigningSecret !== undefined),
         (consoleUrl) => teamsReview(review, consoleUrl),

@@ -63,6 +63,8 @@ export class ReviewRecords {
     if (await ledger.appendIf([insert], row)) return false;
     const { tool, reasons } = requestOf(review);
     telemetry.alerts.review({ correlationId: id, tool, agent: displayName ?? agent, reasons });
+    // With no chat service set up, this is all that tells an operator of the review.
+    telemetry.log.info({ correlationId: id, tool, agent }, 'A call waits for review. Run "isthmus pending list".');
     return true;
   }
 
