@@ -110,6 +110,7 @@ export async function createGateway({
     await services.identity.stored.checkNames(settings.current);
     await warnOfDataLeftBehind(services);
     await recordSettings(services, settings.current);
+    warnOfOpenProxy(services);
   } catch (error) {
     await close();
     throw error;
@@ -131,6 +132,13 @@ export async function createGateway({
     reload,
     close,
   };
+}
+
+/** Listening on loopback keeps nobody out once a proxy is in front. */
+function warnOfOpenProxy({ settings, identity, telemetry: { log } }: Services): void {
+  const { publicUrl, allowAnonymous } = settings.current;
+  if (!publicUrl || allowAnonymous || !identity.isAnonymous()) return;
+  log.warn('Anyone who reaches publicUrl can call tools with no key. Add agents, or set allowAnonymous: false.');
 }
 
 async function warnOfDataLeftBehind({ settings, store, telemetry: { log } }: Services): Promise<void> {

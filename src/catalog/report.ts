@@ -90,17 +90,33 @@ function* schemaProblems({ tools }: ServerSettings, { name, item }: Entry): Gene
 }
 
 /** A misspelt name would leave a tool untrimmed or unrenamed without a word. */
-function* unmatchedSettings({ settings: { tools, candidate } }: ServerCatalog, listed: Set<string>): Generator<string> {
+function* unmatchedSettings({ settings }: ServerCatalog, listed: Set<string>): Generator<string> {
+  const { tools, candidate, pinning, slug } = settings;
+  const unmatched = (globs: readonly string[]): string[] =>
+    globs.filter((glob) => ![...listed].some(globMatcher([glob])));
   for (const setting of ['trim', 'rename'] as const) {
     for (const name of Object.keys(tools[setting]).filter((each) => !listed.has(each))) {
       yield `tools.${setting} names ${quote(name)}, which the server does not list.`;
     }
   }
-  for (const glob of candidate?.shadow.filter((each) => ![...listed].some(globMatcher([each]))) ?? []) {
+  for (const glob of unmatched(candidate?.shadow ?? [])) {
     yield `next.shadow has ${quote(glob)}, which matches none of the server's own tool names.`;
   }
-  for (const glob of Object.keys(tools.annotations).filter((each) => ![...listed].some(globMatcher([each])))) {
+  for (const glob of unmatched(Object.keys(tools.annotations))) {
     yield `tools.annotations has ${quote(glob)}, which matches none of the server's own tool names.`;
+  }
+  // These may rightly match nothing yet, but not for having the prefix that rules use.
+  const lists = {
+    'tools.include': tools.include,
+    'tools.exclude': tools.exclude,
+    'tools.unchecked': tools.unchecked,
+    'tools.keepDescription': tools.keepDescription,
+    'pinning.acceptNew': pinning.acceptNew ?? [],
+  };
+  for (const [setting, globs] of Object.entries(lists)) {
+    for (const glob of unmatched(globs.filter((each) => each.startsWith(`${slug}__`)))) {
+      yield `${setting} has ${quote(glob)}, which matches nothing. It takes the server's own names, so leave out ${slug}__.`;
+    }
   }
 }
 

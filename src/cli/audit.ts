@@ -1,8 +1,9 @@
 import { type Command, Option } from 'commander';
 import { CALL_OUTCOMES } from '../ledger/status.js';
-import type { AuditCount, AuditPage, CallTrace, Entry, ToolCounts } from '../operator/api.js';
+import type { AuditCount, AuditPage, CallTrace, Entry, PolicyInForce, ToolCounts } from '../operator/api.js';
 import { csvOfCalls, csvOfRows } from '../operator/csv.js';
 import { asArray, asString } from '../protocol/json.js';
+import { printable } from '../util/printable.js';
 import { type Api, type Query, withApi } from './access/api.js';
 import { printCalls, printToolCounts, printTrace, readCalls } from './calls.js';
 import { CommandError } from './exit.js';
@@ -95,6 +96,7 @@ function audit(correlationId: string | undefined, flags: Flags): Promise<void> {
   const cursor = order === 'oldest' ? 'after' : 'before';
 
   return withApi(flags, {}, async (api) => {
+    if (typeof flags.wouldStop === 'string') await warnOfUnknownRule(api, flags.wouldStop);
     if (flags.count) {
       return show(flags, await api.get<AuditCount>('/admin/audit/count', filter), (found) => line(`${found.count}`));
     }
@@ -125,6 +127,13 @@ function audit(correlationId: string | undefined, flags: Flags): Promise<void> {
   });
 }
 
+/** An empty answer would otherwise read as "this rule stops nobody". It may be an earlier rule, so the search goes on. */
+async function warnOfUnknownRule(api: Api, name: string): Promise<void> {
+  const { workspaces } = await api.get<PolicyInForce>('/admin/policy');
+  if (name === 'true' || workspaces.some(({ rules }) => rules.some((rule) => rule.name === name))) return;
+  console.error(printable(`No rule in force is named ${name}. Check the spelling.`));
+}
+
 async function readRows(api: Api, query: Query, cursor: 'after' | 'before', limit: number): Promise<Entry[]> {
   const rows: Entry[] = [];
   for (;;) {
@@ -138,7 +147,8 @@ async function readRows(api: Api, query: Query, cursor: 'after' | 'before', limi
 
 function cellsOf({ policy_decision: facts, ...row }: Entry): (string | number | null | undefined)[] {
   const subject = asString(facts.tool ?? facts.target ?? facts.server);
-  const verdict = facts.count ? `${facts.verdict} × ${facts.count}` : facts.verdict;
+  // Only a sum of refusals counts calls. Other rows count other things, such as changed tools.
+  const verdict = facts.verdict && facts.count ? `${facts.verdict} × ${facts.count}` : facts.verdict;
   const result = facts.would ? `would ${facts.would}` : asString(verdict ?? facts.outcome);
   const rules = asArray(facts.observed_rules).join(', ');
   const revisions = facts.outcome && `${facts.client_revision} → ${facts.upstream_revision ?? 'none'}`;

@@ -46,7 +46,8 @@ async function block(kind: Kind, name: string, flags: Flags): Promise<void> {
   const body: BlockRequest = { kind, name, reason: flags.reason, for: flags.for, workspace: flags.workspace };
   const added = await withApi(flags, {}, (api) => api.post<NewBlock[]>('/admin/blocks', body));
   show(flags, added, () => {
-    for (const each of added) line(`Blocked the ${describe(each)}, until ${endOf(each)}.`);
+    for (const each of added)
+      line(`Blocked the ${describe(each)}, until ${each.endsAt ? time(each.endsAt) : 'lifted'}.`);
     const matches = new Set(added.flatMap((each) => each.matches));
     // On a data folder no server is loaded, since that would keep the block waiting. So nothing is known of them.
     if (matches.size > 0) line(`It covers ${count(matches.size, kind)} known today.`);
@@ -74,8 +75,9 @@ async function list(flags: OperatorFlags): Promise<void> {
     table(
       ['KIND', 'NAME', 'WORKSPACE', 'SINCE', 'UNTIL', 'BY', 'REASON'],
       blocks.map((each) => {
-        const { kind, name, workspace, createdAt, operator, reason } = each;
-        return [kind, nameOf(name), workspace ?? '(all)', time(createdAt), endOf(each), nameOf(operator), reason];
+        const { kind, name, workspace, createdAt, endsAt, operator, reason } = each;
+        const until = endsAt ? time(endsAt) : '(no end)';
+        return [kind, nameOf(name), workspace ?? '(all)', time(createdAt), until, nameOf(operator), reason];
       }),
     );
   });
@@ -83,8 +85,4 @@ async function list(flags: OperatorFlags): Promise<void> {
 
 function describe({ kind, name, workspace }: BlockView): string {
   return `${kind} ${name}${workspace === null ? '' : ` in the workspace ${workspace}`}`;
-}
-
-function endOf({ endsAt }: BlockView): string {
-  return endsAt === null ? 'lifted' : time(endsAt);
 }

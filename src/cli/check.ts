@@ -12,7 +12,7 @@ import { type Problems, printStderr } from './server-report.js';
 type Flags = GatewayFlags & { json?: boolean; strict?: boolean; offline?: boolean };
 
 const UNCHECKED_NOTE =
-  "Tip: arguments that fail a tool's schema are refused. If a server takes them, name the tool in tools.unchecked.";
+  "Tip: arguments that fail a tool's schema are refused. If a server takes them, list the tool, with no prefix, under tools.unchecked in that server's entry.";
 
 const OLD_ONES_STAY = ' A gateway that runs with this file keeps its old settings in force, removed keys included.';
 

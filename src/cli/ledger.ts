@@ -25,7 +25,7 @@ export function ledgerCommand(): Command {
       operatorCommand('verify')
         .description('check the whole chain, or an export of it')
         .argument('[export]', 'a file from "ledger export", or an archive or its folder, to check offline')
-        .option('--head <seq:hash>', 'a head that you kept elsewhere, which reveals rows cut off the end')
+        .option('--head <seq:hash>', 'a head that you kept elsewhere, which must be among the rows checked')
         .option('--public-key <hex>', 'the key that must have signed the export, or several with commas')
         .addHelpText('after', examples('ledger verify', 'ledger verify month.jsonl --public-key KEY'))
         .action(verify),
@@ -82,15 +82,15 @@ function verifyStored(flags: VerifyFlags): Promise<Verification> {
 
 async function verifyFile(path: string, { head: kept, publicKey }: VerifyFlags): Promise<Verification> {
   const files = await import('../ledger/files.js');
+  if (!existsSync(path)) throw new CommandError('failed', `${path} does not exist. Name an export or an archive.`);
   const archives = (await stat(path)).isDirectory() ? await files.archivesIn(path) : undefined;
   if (archives?.length === 0) throw new CommandError('misuse', `${path} holds no archive of a ledger.`);
-  if (kept !== undefined && !archives)
-    throw new CommandError('misuse', "An export's seal names its head. Leave out --head.");
   const [, seq, hash] = /^(\d{1,15}):([0-9a-f]{64})$/.exec(kept?.toLowerCase() ?? '') ?? [];
   if (kept !== undefined && !hash) throw new CommandError('misuse', '--head must be SEQ:HASH, of an earlier head.');
+  const known = hash ? { seq: Number(seq), hash } : undefined;
   const { valid, rowsChecked, firstInvalidSeq, problem, head } = archives
-    ? await files.verifyArchives(archives, publicKey, { known: hash ? { seq: Number(seq), hash } : undefined })
-    : await files.verifyFile(path, publicKey);
+    ? await files.verifyArchives(archives, publicKey, { known })
+    : await files.verifyAgainst(known, path, publicKey);
   if (valid && publicKey === undefined) console.error('Without --public-key this shows damage, but not forgery.');
   return { valid, rows_checked: rowsChecked, first_invalid_seq: firstInvalidSeq, problem, head };
 }
@@ -130,8 +130,10 @@ function exportRows({ since, until, output, ...flags }: ExportFlags): Promise<vo
   }
   return withApi(flags, {}, async (api) => {
     const rows = await api.stream('/admin/ledger/export', { since, until });
-    await (output === undefined ? toStdout(rows) : toNewFile(rows, output));
-    if (output !== undefined) console.error(`Wrote ${output}. "isthmus ledger verify" checks it, and counts its rows.`);
+    if (output === undefined) return toStdout(rows);
+    // The last line is the seal.
+    const written = count((await toNewFile(rows, output)) - 1, 'row');
+    console.error(`Wrote ${written} to ${output}. "isthmus ledger verify" checks it.`);
   });
 }
 
@@ -141,12 +143,17 @@ function toStdout(rows: Readable): Promise<void> {
   });
 }
 
-/** The file appears whole or not at all. */
-async function toNewFile(rows: Readable, file: string): Promise<void> {
+/** The file appears whole or not at all. Resolves to its number of lines. */
+async function toNewFile(rows: Readable, file: string): Promise<number> {
   const partial = `${file}.${randomUUID()}.partial`;
+  let lines = 0;
+  rows.on('data', (chunk: Buffer) => {
+    for (let at = chunk.indexOf('\n'); at >= 0; at = chunk.indexOf('\n', at + 1)) lines++;
+  });
   try {
     await pipeline(rows, createWriteStream(partial, { mode: 0o600 }));
     await rename(partial, file);
+    return lines;
   } finally {
     await rm(partial, { force: true });
   }

@@ -65,7 +65,8 @@ async function test(tool: string, flags: Flags): Promise<void> {
     groups,
     revision,
   };
-  const needs = { servers: 'all', trial: true } as const;
+  // Given a workspace or groups, the agent is a made-up one.
+  const needs = { servers: 'all', trial: true, agent: workspace || groups ? undefined : agent } as const;
   const answer = await withApi(flags, needs, (api) => api.post<PolicyAnswer>('/admin/policy/test', question));
   show(flags, answer, printAnswer);
   if (expect && answer.action !== expect) {

@@ -2,14 +2,14 @@
 import { hash } from 'node:crypto';
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import type { ApprovedServer, ServerDiff } from '../operator/api.js';
+import type { ApprovedServer, Server, ServerDiff } from '../operator/api.js';
 import { shellWord } from '../util/shell.js';
 import { type Api, urlOf, withApi } from './access/api.js';
 import { dataFolder } from './access/folder.js';
 import { confirm } from './confirm.js';
 import { CommandError } from './exit.js';
 import type { OperatorFlags } from './options.js';
-import { heading, line, show } from './print.js';
+import { heading, line, show, time } from './print.js';
 import { printDiff } from './print-diff.js';
 
 /** With `next`, a command is about the server's candidate, which needs an approval even with no changes. */
@@ -23,14 +23,21 @@ export function diff(id: string, flags: ReleaseFlags & { since?: string }): Prom
   return withApi(flags, { servers: [id] }, async (api) => {
     const query = flags.since === undefined ? '' : `?${new URLSearchParams({ since: flags.since })}`;
     const found = await api.get<ServerDiff>(`${serverPath(id, flags)}/diff${query}`);
+    const server = flags.json || needsApproval(found) ? undefined : await api.get<Server>(serverPath(id));
     show(flags, found, () => {
       printDiff(found);
-      if (!needsApproval(found)) return;
+      if (!needsApproval(found)) return printLastRead(id, flags, (flags.next ? server?.next : server)?.syncedAt);
       heading('To approve exactly this:');
       line(`  isthmus servers approve ${shellWord(id)}${flags.next ? ' --next' : ''} --digest ${found.digest}`);
     });
     await remember(noteOf(api, id, flags), found);
   });
+}
+
+/** A server that nobody calls is not read again, so it may have changed since. */
+function printLastRead(id: string, { next }: ReleaseFlags, syncedAt: string | undefined): void {
+  const sync = `isthmus servers sync ${shellWord(id)}${next ? ' --next' : ''}`;
+  if (syncedAt) line(`It was last read at ${time(syncedAt)}. To read it now: ${sync}`, 'dim');
 }
 
 export function approve(id: string, flags: ReleaseFlags & { digest?: string }): Promise<void> {

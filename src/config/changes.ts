@@ -22,7 +22,7 @@ const SHOWN = new Set(
 /** Under these the operator chooses the keys, so a key says nothing of its value. */
 const FREE_FORM = new Set(['env', 'headers', 'patterns', 'rename', 'trim', 'annotations']);
 /** Worked out from other settings. */
-const DERIVED = new Set(['id', 'name', 'slug', 'uriSlug', 'release', 'fronted', 'global']);
+const DERIVED = new Set(['id', 'name', 'slug', 'uriSlug', 'release', 'fronted', 'global', 'closedBehindProxy']);
 /** The file has their members one level up. */
 const INLINE = new Set(['transport', 'terms', 'candidate']);
 const FILE_NAMES: Record<string, string> = { keyHashes: 'key' };

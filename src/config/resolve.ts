@@ -12,6 +12,7 @@ import { isThisGateway } from './self.js';
 import { resolveServers } from './servers.js';
 import type { Limits, Settings } from './settings.js';
 import type { Source } from './source.js';
+import { type SecretsUsed, withStandIns } from './stand-ins.js';
 import { tlsOf } from './tls.js';
 import { resolveToolsets } from './toolsets.js';
 import { duration, instant, size, timerDelay } from './units.js';
@@ -20,11 +21,12 @@ import { resolveWorkspaces } from './workspaces.js';
 
 const SAFE_SECRET_LENGTH = 16;
 
-export function settingsOf(file: unknown, overrides: Overrides, source: Source): Settings {
+export function settingsOf(file: unknown, overrides: Overrides, source: Source, used?: SecretsUsed): Settings {
   if (!isObject(file)) throw source.error([], 'must be a mapping of keys to values, such as mcpServers.');
   const env = overrides.env ?? process.env;
   const typed = withOverrides(ownKeys(file, source), overrides, env, source);
-  const document = conform<Document>('file', typed, [], source, createExpander(file, env, source));
+  const expand = createExpander(file, env, source);
+  const document = conform<Document>('file', typed, [], source, used ? withStandIns(expand, used) : expand);
 
   const listed = listServers(file, env, source);
   const fronted = frontedServer(overrides, source);
@@ -53,6 +55,7 @@ export function settingsOf(file: unknown, overrides: Overrides, source: Source):
     advertiseUrl: advertiseUrlOf(document, source),
     allowedHosts: list(document.allowedHosts).map((name) => name.toLowerCase()),
     allowAnonymous,
+    ...(typed.allowAnonymous !== undefined && !allowAnonymous && document.publicUrl && { closedBehindProxy: true }),
     cors: { origins: originsOf(document, source) },
     tls: tlsOf(document, source),
     logLevel,

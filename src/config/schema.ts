@@ -8,6 +8,9 @@ import { closest, didYouMean } from './spelling.js';
 /** Fills in the variables of `text`. With `mark`, what that returns for each value takes the value's place. */
 export type Expand = (text: string, path: Path, mark?: (value: string) => string) => string;
 
+/** The same, but it may leave a setting out. */
+export type ExpandOrOmit = (...args: Parameters<Expand>) => string | undefined;
+
 interface Schema {
   $ref?: string;
   type?: string | string[];
@@ -22,7 +25,7 @@ interface Schema {
 
 interface Walk {
   source: Source;
-  expand: Expand | undefined;
+  expand: ExpandOrOmit | undefined;
   inherits: boolean;
 }
 
@@ -59,7 +62,13 @@ const ajv = new Ajv2020({
 }).addSchema(SCHEMA, 'config');
 
 /** A copy of `value` with variables expanded and defaults filled in, valid for that part of the schema. */
-export function conform<T>(part: keyof typeof PARTS, value: unknown, path: Path, source: Source, expand: Expand): T {
+export function conform<T>(
+  part: keyof typeof PARTS,
+  value: unknown,
+  path: Path,
+  source: Source,
+  expand: ExpandOrOmit,
+): T {
   const schema = part === 'file' ? SCHEMA : { $ref: PARTS[part] };
   const prepared = prepare(value, schema, path, { source, expand, inherits: false });
   const validate = ajv.getSchema(`config${PARTS[part]}`) as ValidateFunction<T>;

@@ -18,6 +18,8 @@ export interface Settings {
   /** Host header names accepted beside loopback and `publicUrl`. */
   allowedHosts: string[];
   allowAnonymous: boolean;
+  /** `allowAnonymous: false` is written out beside a `publicUrl`, through which strangers can reach a loopback host. */
+  closedBehindProxy?: boolean;
   cors: { origins: string[] };
   /** PEM text, read from the files named. */
   tls?: { cert: string; key: string; clientCa?: string; requireClientCert: boolean };

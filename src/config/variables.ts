@@ -6,6 +6,7 @@ import { asArray, asObject, asString, type JsonObject } from '../protocol/json.j
 import { baseFolder, isGeminiFile, projectFolder, readNamedFile, withHome } from './paths.js';
 import type { Expand } from './schema.js';
 import type { Path, Source } from './source.js';
+import { isCallersKey } from './stand-ins.js';
 
 type Entry = { path: Path; entry: JsonObject };
 
@@ -116,7 +117,8 @@ export function createPlainExpander(env: NodeJS.ProcessEnv, source: Source): Exp
 }
 
 function missing(name: string, path: Path, source: Source): never {
-  const fix = `Set it, or write \${${name}:-default}.`;
+  // A default would be a key that anyone who reads the file could use.
+  const fix = isCallersKey(path) ? 'Set it.' : `Set it, or write \${${name}:-default}.`;
   throw source.error(path, `needs the variable ${name}, which is empty or not set. ${fix}`);
 }
 

@@ -93,8 +93,17 @@ export async function verifyArchives(
     if (!result.valid) return { ...result, rowsChecked, problem: `${basename(path)}: ${result.problem}` };
     head = result.head;
   }
-  head ??= GENESIS;
-  const result = { valid: true, rowsChecked, firstInvalidSeq: null, head };
-  if (!known || (known.seq > head.seq - rowsChecked && known.seq <= head.seq)) return result;
-  return { ...result, valid: false, problem: `Row ${known.seq}, the head that was kept, is not in these archives.` };
+  return covering(known, { valid: true, rowsChecked, firstInvalidSeq: null, head: head ?? GENESIS }, 'these archives');
+}
+
+/** Verifies one export, which must hold the row of a head that was kept. */
+export async function verifyAgainst(known: Head | undefined, path: string, publicKey?: string): Promise<Verification> {
+  return covering(known, await verifyFile(path, publicKey, { known }), 'this export');
+}
+
+/** A kept head vouches for nothing unless its row was among those checked. */
+function covering(known: Head | undefined, result: Verification, rows: string): Verification {
+  const { valid, head, rowsChecked } = result;
+  if (!valid || !known || (known.seq > head.seq - rowsChecked && known.seq <= head.seq)) return result;
+  return { ...result, valid: false, problem: `Row ${known.seq}, the head that was kept, is not in ${rows}.` };
 }

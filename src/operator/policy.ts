@@ -6,6 +6,7 @@ import type { View } from '../catalog/catalog.js';
 import type { WorkspaceSettings } from '../config/settings.js';
 import type { Services } from '../gateway/services.js';
 import { blockMessage } from '../governance/blocks/block.js';
+import { ANONYMOUS } from '../governance/identity/directory.js';
 import type { Agent, Operator } from '../governance/identity/identity.js';
 import { OAUTH_ID_PREFIX } from '../governance/identity/index.js';
 import { hourOf } from '../governance/policy/match-counts.js';
@@ -58,10 +59,22 @@ export function registerPolicy(app: FastifyInstance, services: Services): void {
     const judgement = rulebookOf(agent.workspace).policy.judge(agent, use, question.revision ?? MODERN);
     const block = services.blocks.find({ agent: agent.id, workspace, uses: [use] });
     const blocked = block && blockMessage(block);
-    const note = agent.id.startsWith(OAUTH_ID_PREFIX) && agent.groups.length === 0 ? NO_GROUPS : undefined;
+    const note = noteOn(services, question, agent);
     const asked = { tool: use.name, server: use.server ?? null, agent: agent.id, workspace };
     return { ...judgement, ...asked, mode, blocked, note };
   });
+}
+
+/** What the trial had to assume of its agent. */
+function noteOn(
+  { identity }: Services,
+  question: PolicyQuestion,
+  { id, groups, workspace }: Agent,
+): string | undefined {
+  if (id.startsWith(OAUTH_ID_PREFIX)) return groups.length === 0 ? NO_GROUPS : undefined;
+  const isKnown = identity.members().has(id) || (id === ANONYMOUS && identity.members().size === 0);
+  if (isKnown || question.workspace !== undefined) return undefined;
+  return `No agent is named ${id}, so this trial assumed the workspace ${workspace.name}. Name an agent or a workspace.`;
 }
 
 async function policyOf(

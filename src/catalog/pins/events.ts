@@ -31,7 +31,15 @@ export function observationEvents(
     const when = previous.established
       ? 'first complete sync after an approved change of origin'
       : 'first complete sync';
-    events.push(eventFor(server, 'MCP_SERVER_PINNED', true, `The ${when} was trusted.`, {}));
+    events.push(
+      eventFor(
+        server,
+        'MCP_SERVER_PINNED',
+        true,
+        `The ${when} was trusted. What the server showed is now approved, as its pins.`,
+        {},
+      ),
+    );
   } else if (server.pinning.definitions !== 'off') {
     const isAccepted = (subject: string): boolean =>
       toolNameOf(subject) !== undefined && !(subject in previous.approved);

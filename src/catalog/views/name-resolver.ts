@@ -168,7 +168,8 @@ export class NameResolver {
         return { ...serverView.target(name), definition, headerParams: [], ...NO_CHECK };
       }
     }
-    throw unknown(`. Use a name from ${method}.`);
+    const hasNoPrefix = candidates.length === 0 && !listed.includes('__');
+    throw unknown(`. Use a name from ${method}${hasNoPrefix ? ', where each has the form serverId__name' : ''}.`);
   }
 
   private checkDue(release: string, view: View): Promise<unknown> | undefined {

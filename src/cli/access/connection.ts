@@ -15,6 +15,8 @@ export interface Needs {
   servers?: 'all' | string[];
   /** Whether the settings are only being tried out, so that nothing may be pinned or recorded. */
   trial?: boolean | 'without a store';
+  /** The agent that a trial is about, which may be one of the real store's. */
+  agent?: string;
   /** The archive folder, in place of `ledger.archive`. */
   archive?: string;
 }

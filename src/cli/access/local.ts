@@ -6,13 +6,15 @@ import type { OperatorFlags } from '../options.js';
 import type { Connection, Needs } from './connection.js';
 import { hasStore } from './folder.js';
 import { localOperatorId } from './operator.js';
-import { openServices, openTrial } from './services.js';
+import { openServices, openTrial, withStoredAgent } from './services.js';
 import { localSettings } from './settings.js';
 
 export async function connectLocally(flags: OperatorFlags, needs: Needs): Promise<Connection> {
   const settings = localSettings(flags, needs);
   const isTrial = needs.trial === 'without a store' ? !hasStore(settings) : needs.trial;
-  const { services, close } = await (isTrial ? openTrial(settings) : openServices(settings));
+  const { services, close } = await (isTrial
+    ? openTrial(await withStoredAgent(settings, needs.agent))
+    : openServices(settings));
   const token = isTrial ? undefined : (flags.token ?? flags.decideToken);
   // Whoever can read the data folder holds its secret, so no key would prove more.
   const operator = async (): Promise<Operator> => ({ id: localOperatorId(), role: 'admin', agents: [] });

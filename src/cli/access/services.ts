@@ -1,7 +1,9 @@
 // A gateway's services without its sockets.
 import { type Assembly, assemble } from '../../assemble.js';
+import { resolveAgent } from '../../config/identities.js';
 import { createLiveSettings } from '../../config/index.js';
 import type { Settings } from '../../config/settings.js';
+import { entryOf, readAgent } from '../../governance/identity/stored-agents.js';
 import { openStore } from '../../store/index.js';
 import { SealedLogins } from '../../store/logins.js';
 import { createLogger } from '../../telemetry/index.js';
@@ -34,6 +36,17 @@ export async function openTrial(settings: Settings): Promise<Assembly> {
     await real?.close();
     throw error;
   }
+}
+
+/** A trial's store has no agents, so one that was added to the real store is put among those of the file. */
+export async function withStoredAgent(settings: Settings, name: string | undefined): Promise<Settings> {
+  if (name === undefined || settings.agents.has(name) || !hasStore(settings)) return settings;
+  // A trial in CI may name a database that is out of its reach. Its answer then says that the agent is unknown.
+  const store = await openStore(settings, log).catch(() => undefined);
+  const row = store && (await readAgent(store, name).finally(() => store.close()));
+  if (!row) return settings;
+  const agent = resolveAgent(name, { ...entryOf(row), workspace: row.workspace }, settings);
+  return { ...settings, agents: new Map(settings.agents).set(name, agent) };
 }
 
 /** The real store is opened only if a server turns out to need a login. A trial is too short to follow its changes. */

@@ -22,6 +22,10 @@ export function printGuide(url: string): void {
   line(curl('tools/call', convert, `MCP-Protocol-Version: ${NEWEST_LEGACY}`));
 
   heading('A transfer waits for review. Approve it in the console, then send it again:');
+  line(
+    "  (An MCP client would wait for the ruling. With the method call_tool, of Clavenar's API, curl need not.)",
+    'dim',
+  );
   line(curl('call_tool', { name: 'wire_transfer', arguments: { to: 'acct-1', amount: 100 } }));
 
   heading('Operator commands work too, such as:');

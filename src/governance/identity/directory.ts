@@ -37,7 +37,8 @@ export class Directory {
       const workspace = settings.workspaces.get('default') as WorkspaceSettings;
       const anonymous = { id: ANONYMOUS, workspace, groups: [], terms: workspace.terms };
       this.agents.set(`name ${ANONYMOUS}`, { ...anonymous, credential: `name ${ANONYMOUS}` });
-      if (!settings.oauth && !isOpenToAll(settings)) this.agents.set('none ', { ...anonymous, credential: 'none ' });
+      const needsCredential = settings.oauth || settings.closedBehindProxy || isOpenToAll(settings);
+      if (!needsCredential) this.agents.set('none ', { ...anonymous, credential: 'none ' });
     }
     for (const agent of settings.agents.values()) this.add(agent);
     for (const row of stored.agents.values()) {

@@ -40,6 +40,12 @@ export function entryOf({ entry }: AgentRow): StoredEntry {
   return JSON.parse(entry);
 }
 
+/** Undefined if it was never added, or is revoked. */
+export async function readAgent({ database }: Store, name: string): Promise<AgentRow | undefined> {
+  const [row] = await database.all<AgentRow>('SELECT * FROM agents WHERE name = ? AND key_hash IS NOT NULL', [name]);
+  return row;
+}
+
 /** Replaced whole at each change. */
 export interface Snapshot {
   version: number;
