@@ -2,7 +2,6 @@ import { releaseKey, releasesOf, serverIdOf } from '../config/releases.js';
 import type { Settings } from '../config/settings.js';
 import { GatewayError } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
-import type { GaugeName } from '../telemetry/metric-catalog.js';
 import type { VersionReport } from '../upstream/upstream.js';
 import type {
   Approval,
@@ -22,10 +21,11 @@ import type {
 
 import { type Part, partOf } from './collections.js';
 import { settlesWithin } from './deadlines.js';
+import { registerGauges } from './gauges.js';
 import { releaseNumbered } from './pins/history.js';
 import { PINS_TOPIC, PinMonitor } from './pins/monitor.js';
 import { releaseDiff } from './release-diff.js';
-import { itemProblems, reportOf, stateOf } from './report.js';
+import { itemProblems, reportOf } from './report.js';
 import type { CatalogServices } from './services.js';
 import type { ListCache } from './sync/list-cache.js';
 import { ServerCatalog } from './sync/server-catalog.js';
@@ -61,7 +61,7 @@ class LiveCatalog implements Catalog {
   }
 
   async open(): Promise<void> {
-    const { settings, upstreams, store, telemetry } = this.services;
+    const { settings, upstreams, store } = this.services;
     const { catalogs } = this.directory;
     upstreams.attach({
       checkOrigin: async (release, origin) => this.exactly(release).checkOrigin(origin),
@@ -79,26 +79,7 @@ class LiveCatalog implements Catalog {
     });
     settings.onChange((next, previous) => this.reconfigure(next, previous));
 
-    const gauge = (name: GaugeName, test: (catalog: ServerCatalog) => boolean): void =>
-      telemetry.metrics.gauge(name, () =>
-        [...settings.current.servers.keys()].map((server) => ({
-          labels: { server },
-          value: Number(test(this.catalogOf(server))),
-        })),
-      );
-    gauge('mcp_server_quarantined', ({ pins }) => Boolean(pins.objection));
-    gauge('mcp_server_up', ({ upstream, loginPerAgent }) => {
-      const { health } = upstream.status();
-      // A server to which no agent has logged in yet is no outage.
-      return health === 'up' || (health === 'waiting' && loginPerAgent);
-    });
-    telemetry.metrics.gauge('isthmus_release_info', () =>
-      [...releasesOf(settings.current)].map(([key, { id: server, candidate }]) => {
-        const { pins, upstream } = this.catalogOf(key);
-        const [release, role] = [String(pins.number ?? ''), candidate ? 'next' : 'running'];
-        return { labels: { server, release, role, state: stateOf(pins), health: upstream.status().health }, value: 1 };
-      }),
-    );
+    registerGauges(this.services, (release) => this.catalogOf(release));
 
     this.addServers(settings.current);
     await Promise.all([...catalogs.values()].map((catalog) => this.load(catalog)));
@@ -279,7 +260,7 @@ class LiveCatalog implements Catalog {
 
   private cachesOf(part: Part, view: View): ListCache[] {
     const catalogs = this.directory.scope(view).catalogs.filter(({ pins }) => !pins.halted);
-    return catalogs.flatMap((catalog) => this.directory.caches(catalog, view.agent, part));
+    return catalogs.flatMap((catalog) => catalog.listSources.cachesFor(view.agent, part));
   }
 
   private catalogOf(release: string): ServerCatalog {
@@ -367,8 +348,8 @@ class LiveCatalog implements Catalog {
     }
   }
 
-  private reloadPins(catalog: ServerCatalog | undefined): void {
-    if (!catalog || this.closed) return;
+  private reloadPins(catalog: ServerCatalog): void {
+    if (this.closed) return;
     catalog.pins.reload().catch((error) => {
       this.services.telemetry.log.error(
         { server: catalog.settings.id, err: error },

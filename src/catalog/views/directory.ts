@@ -2,9 +2,8 @@
 import { LRUCache } from 'lru-cache';
 import { serverIdOf } from '../../config/releases.js';
 import type { Collection, Listed, View } from '../catalog.js';
-import { COLLECTIONS, type Part } from '../collections.js';
+import { COLLECTIONS } from '../collections.js';
 import type { CatalogServices } from '../services.js';
-import type { ListCache } from '../sync/list-cache.js';
 import type { ServerCatalog } from '../sync/server-catalog.js';
 import { DefinitionScanner } from './definition-scanner.js';
 import { splitName } from './names.js';
@@ -88,10 +87,6 @@ export class Directory {
       serverViews.set(key, serverView);
     }
     return serverView;
-  }
-
-  caches(catalog: ServerCatalog, agent: string, part: Part): ListCache[] {
-    return catalog.listSources.cachesFor(agent, part);
   }
 
   /** The server that a name or URI names by its prefix, and the rest of it. */

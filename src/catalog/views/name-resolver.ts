@@ -177,13 +177,13 @@ export class NameResolver {
     if (!catalog || catalog.pins.halted) return undefined;
     const { maxTtl } = this.settings.current.caching;
     let waits: Promise<unknown>[] | undefined;
-    for (const cache of this.directory.caches(catalog, view.agent, 'definitions')) {
+    for (const cache of catalog.listSources.cachesFor(view.agent, 'definitions')) {
       const wait = cache.beforeCall(maxTtl);
       if (wait) waits = [...(waits ?? []), wait];
     }
     // No call depends on these, so none waits for them.
     if (catalog.pinsResources)
-      for (const cache of this.directory.caches(catalog, view.agent, 'resources')) cache.keepFresh(maxTtl);
+      for (const cache of catalog.listSources.cachesFor(view.agent, 'resources')) cache.keepFresh(maxTtl);
     return waits && Promise.all(waits);
   }
 
@@ -193,7 +193,7 @@ export class NameResolver {
     part: Part,
     wait: (cache: ListCache) => unknown,
   ): Promise<unknown> {
-    return Promise.all(catalogs.flatMap((catalog) => this.directory.caches(catalog, view.agent, part)).map(wait));
+    return Promise.all(catalogs.flatMap((catalog) => catalog.listSources.cachesFor(view.agent, part)).map(wait));
   }
 }
 
