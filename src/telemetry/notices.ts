@@ -1,6 +1,7 @@
 // What Slack and Teams are sent. Names, reasons and summaries may be a peer's text, and must stay text.
 import { printable } from '../util/printable.js';
 import { shellWord } from '../util/shell.js';
+import { clipped } from '../util/summary.js';
 import type { Alerts } from './telemetry.js';
 
 type Review = Parameters<Alerts['review']>[0];
@@ -101,7 +102,9 @@ function card(title: string, lines: string[], url: string): object {
   const rows = lines.map((line) => ({
     type: 'RichTextBlock',
     spacing: 'Small',
-    inlines: [{ type: 'TextRun', text: clip(printable(clip(line))).replace(/\{(?=\{)/g, '{ ') }],
+    inlines: [
+      { type: 'TextRun', text: clipped(printable(clipped(line, MAX_TEXT)), MAX_TEXT).replace(/\{(?=\{)/g, '{ ') },
+    ],
   }));
   const content = {
     $schema: 'http://adaptivecards.io/schemas/adaptive-card.json',
@@ -116,16 +119,15 @@ function card(title: string, lines: string[], url: string): object {
 
 /** Slack has entities for its three control characters, and no escape for a backtick. */
 function forSlack(text: string): string {
-  const escaped = printable(clip(text)).replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
-  return clip(escaped.replaceAll('`', 'ˋ'), 3 * MAX_TEXT).replace(/&\w*…$/, '…');
+  const escaped = printable(clipped(text, MAX_TEXT))
+    .replaceAll('&', '&amp;')
+    .replaceAll('<', '&lt;')
+    .replaceAll('>', '&gt;');
+  return clipped(escaped.replaceAll('`', 'ˋ'), 3 * MAX_TEXT).replace(/&\w*…$/, '…');
 }
 
 function code(text: string): string {
   return `\`${forSlack(text)}\``;
-}
-
-function clip(text: string, length = MAX_TEXT): string {
-  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
 }
 
 function fewOf(lines: string[]): string[] {

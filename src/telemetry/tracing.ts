@@ -3,6 +3,7 @@ import { type Attributes, defaultTextMapGetter, ROOT_CONTEXT, SpanKind, SpanStat
 import { W3CTraceContextPropagator } from '@opentelemetry/core';
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trace-base';
+import { withoutBrackets } from '../config/addresses.js';
 import { ERRORS } from '../protocol/errors.js';
 import { createSpanExporter } from './span-exporter.js';
 import type { Logger, Span, SpanFailure, TracedRequest, Tracer } from './telemetry.js';
@@ -86,7 +87,7 @@ function networkAttributes(url: string | undefined): Attributes {
   return {
     'network.transport': 'tcp',
     'network.protocol.name': 'http',
-    'server.address': hostname.replace(/^\[|\]$/g, ''),
+    'server.address': withoutBrackets(hostname),
     'server.port': Number(port || (protocol === 'https:' ? 443 : 80)),
   };
 }
