@@ -37,7 +37,7 @@ const SABOTAGES = {
   },
   /** Never closes the calls of the dead. */
   async negligent() {
-    (await built('governance/open-calls')).OpenCalls.prototype.patrol = async () => {};
+    (await built('governance/open-calls')).OpenCalls.prototype.closeInterrupted = async () => {};
   },
   /** Rewrites a row that it has written. */
   async revisionist() {

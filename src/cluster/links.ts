@@ -22,7 +22,7 @@ const REDIAL_MS = 10_000;
 /** Other replicas that are remembered, past ones included. */
 export const MAX_REPLICAS = 10_000;
 /** Connections that have yet to prove anything. */
-const MAX_STRANGERS = 256;
+const MAX_UNAUTHENTICATED = 256;
 
 type Announcement = { url: string; asks: boolean };
 type Peer = { url: string; link?: Link; dialing?: Promise<Link | undefined>; failedAt?: number };
@@ -31,7 +31,7 @@ type LinkUser = { onFrame(link: Link, frame: Json): void; onClose(link: Link): v
 export class Links {
   private readonly peers = new LRUCache<string, Peer>({ max: MAX_REPLICAS });
   private readonly open = new Set<Link>();
-  private readonly strangers = new Set<Link>();
+  private readonly unauthenticated = new Set<Link>();
   private user: LinkUser | undefined;
   private closed = false;
 
@@ -84,7 +84,7 @@ export class Links {
   /** Makes no further link, and gives each replica that has dialed this one a last frame. Resolves once they hang up. */
   async leave(lastFrame: (replica: string) => Json): Promise<void> {
     this.closed = true;
-    for (const link of this.strangers) link.close();
+    for (const link of this.unauthenticated) link.close();
     const accepted = [...this.open].filter(({ side }) => side === 'acceptor');
     for (const link of accepted) void link.send(lastFrame(link.replica));
     await Promise.all(accepted.map(({ closed }) => closed));
@@ -143,7 +143,7 @@ export class Links {
   }
 
   private accept({ url, headers }: IncomingMessage, socket: Socket, early: Buffer): void {
-    if (url !== TARGET || early.length > 0 || this.closed || this.strangers.size >= MAX_STRANGERS) {
+    if (url !== TARGET || early.length > 0 || this.closed || this.unauthenticated.size >= MAX_UNAUTHENTICATED) {
       socket.destroy();
       return;
     }
@@ -158,17 +158,17 @@ export class Links {
   private start(socket: Socket, side: Side, challenges: string, onName: () => void): Link {
     const link = new Link(socket, this.store.keys, side, challenges, {
       onName: () => {
-        this.strangers.delete(link);
+        this.unauthenticated.delete(link);
         this.open.add(link);
         onName();
       },
       onFrame: (frame) => this.user?.onFrame(link, frame),
       onClose: () => {
-        this.strangers.delete(link);
+        this.unauthenticated.delete(link);
         if (this.open.delete(link)) this.user?.onClose(link);
       },
     });
-    this.strangers.add(link);
+    this.unauthenticated.add(link);
     return link;
   }
 

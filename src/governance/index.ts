@@ -66,7 +66,7 @@ export function openGovernance(base: GovernanceServices): Governance {
 
   const periodicTasks = [
     startPeriodicTask('mark the oldest open call', clock, log, () => openCalls.mark()),
-    startPeriodicTask('record interrupted calls', clock, log, () => openCalls.patrol()),
+    startPeriodicTask('record interrupted calls', clock, log, () => openCalls.closeInterrupted()),
     startPeriodicTask('record the counts of refused calls', clock, log, () => refusalSums.retry()),
     startPeriodicTask('store the counts of rules', clock, log, () => matchCounts.flush()),
     startPeriodicTask('store that an edit was rejected', clock, log, () => rejectedEdits.flush()),

@@ -25,7 +25,7 @@ type Mark = { replica: string; after_seq: number };
 
 const PAGE = 1000;
 /** A replica that is only reconnecting to the database looks dead for a moment. */
-const PATROLS_UNTIL_DEAD = 3;
+const CHECKS_UNTIL_DEAD = 3;
 /** For how long a closed call is remembered, against another gateway that is about to close it too. */
 const CLOSED_MS = 30 * 86_400_000;
 const INHERITED_FACTS = [
@@ -88,7 +88,7 @@ export class OpenCalls {
   }
 
   /** Closes the calls that this replica abandoned, and those of replicas that have died. */
-  async patrol(): Promise<void> {
+  async closeInterrupted(): Promise<void> {
     const { database, bus } = this.store;
     const absences = this.absences;
     this.absences = new Map();
@@ -96,7 +96,7 @@ export class OpenCalls {
     for (const mark of await database.all<Mark>('SELECT * FROM open_call_marks WHERE replica <> ?', [bus.replica])) {
       if (await bus.isAlive(mark.replica)) continue;
       const absent = (absences.get(mark.replica) ?? 0) + 1;
-      if (absent < PATROLS_UNTIL_DEAD) this.absences.set(mark.replica, absent);
+      if (absent < CHECKS_UNTIL_DEAD) this.absences.set(mark.replica, absent);
       else await this.closeAllOf(mark);
     }
   }

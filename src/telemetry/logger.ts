@@ -24,10 +24,10 @@ function stderr(): DestinationStream {
 /** One readable line for each record. Any text in it may be a peer's, so none may move the cursor or start a line. */
 export function forTerminal(terminal: DestinationStream, colorize: boolean): DestinationStream {
   const pretty = prettyFactory({ colorize, singleLine: true, ignore: 'pid,hostname', translateTime: 'SYS:HH:MM:ss' });
-  return { write: (line) => terminal.write(pretty(JSON.parse(line, defuse))) };
+  return { write: (line) => terminal.write(pretty(JSON.parse(line, printableValue))) };
 }
 
-function defuse(key: string, value: unknown): unknown {
+function printableValue(key: string, value: unknown): unknown {
   if (typeof value === 'string') {
     // A stack's frames keep their lines, indented so that none can pass for a record.
     return key === 'stack' ? value.split('\n').map(printable).join('\n  ') : printable(value);
