@@ -15,7 +15,7 @@ export function releaseDiff(release: ServerCatalog, running: ServerCatalog, { is
     ? differencesFrom(running.pins.record, record, server)
     : diffOf({ ...record, found: Object.fromEntries(visible) }, server);
 
-  const unread = whyUnread(release);
+  const unread = whyUnread(release, running);
   const hidden = hasHidden
     ? `Server ${server.id} has changes that only an agent's connection showed. It takes an operator over every workspace that uses it to see them.`
     : undefined;
@@ -27,12 +27,21 @@ export function releaseDiff(release: ServerCatalog, running: ServerCatalog, { is
   return { ...diff, summary: { ...diff.summary, text: lead ?? diff.summary.text }, digest, awaitsApproval, notes };
 }
 
-function whyUnread({ pins, listSources, loginPerAgent }: ServerCatalog): string | undefined {
+function whyUnread(candidate: ServerCatalog, running: ServerCatalog): string | undefined {
+  const { pins, listSources, loginPerAgent } = candidate;
   if (!pins.isStaged) return undefined;
   if (loginPerAgent) return 'Each agent logs in for itself, so the candidate is first read when one uses it.';
   const { listing, failure } = listSources.shared.definitions;
   if (listing && !failure) return undefined;
-  return `The candidate has not been read in full. ${failure?.message ?? 'Try again.'}`;
+  const lacksHeaders = failure?.code === 'upstream_unauthorized' && hasHeaders(running) && !hasHeaders(candidate);
+  const fix = lacksHeaders
+    ? ' A candidate at another origin inherits no headers, so give it its own under "next".'
+    : '';
+  return `The candidate has not been read in full. ${failure?.message ?? 'Try again.'}${fix}`;
+}
+
+function hasHeaders({ settings: { transport } }: ServerCatalog): boolean {
+  return transport.type !== 'stdio' && Object.keys(transport.headers).length > 0;
 }
 
 /** No pin covers the revision or the transport, since the gateway hides them from clients. */

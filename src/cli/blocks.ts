@@ -1,8 +1,10 @@
 // `isthmus block`, `unblock` and `blocks`.
 import { Argument, type Command } from 'commander';
-import type { BlockRequest, BlockView, NewBlock } from '../operator/api.js';
+import { closest } from '../config/spelling.js';
+import type { BlockRequest, BlockView, NewBlock, ToolCounts } from '../operator/api.js';
+import { globMatcher } from '../util/glob.js';
 import { shellWord } from '../util/shell.js';
-import { urlOf, withApi } from './access/api.js';
+import { type Api, urlOf, withApi } from './access/api.js';
 import { examples, type OperatorFlags, operatorCommand } from './options.js';
 import { namesFor } from './people.js';
 import { count, line, show, table, time } from './print.js';
@@ -42,18 +44,33 @@ function namingCommand(name: string): Command {
     .argument('<name>', 'a name, or a quoted glob with * and ?; a tool is serverId__name, or as clients see it');
 }
 
-async function block(kind: Kind, name: string, flags: Flags): Promise<void> {
+function block(kind: Kind, name: string, flags: Flags): Promise<void> {
   const body: BlockRequest = { kind, name, reason: flags.reason, for: flags.for, workspace: flags.workspace };
-  const added = await withApi(flags, {}, (api) => api.post<NewBlock[]>('/admin/blocks', body));
-  show(flags, added, () => {
-    for (const each of added)
-      line(`Blocked the ${describe(each)}, until ${each.endsAt ? time(each.endsAt) : 'lifted'}.`);
+  return withApi(flags, {}, async (api) => {
+    const added = await api.post<NewBlock[]>('/admin/blocks', body);
+    show(flags, added, () => {
+      for (const each of added)
+        line(`Blocked the ${describe(each)}, until ${each.endsAt ? time(each.endsAt) : 'lifted'}.`);
+    });
+    if (flags.json) return;
     const matches = new Set(added.flatMap((each) => each.matches));
-    // On a data folder no server is loaded, since that would keep the block waiting. So nothing is known of them.
     if (matches.size > 0) line(`It covers ${count(matches.size, kind)} known today.`);
-    else if (urlOf(flags)) line(`No ${kind} known today has such a name. Check the spelling.`, 'yellow');
+    else if (kind === 'agent' || urlOf(flags))
+      line(`No ${kind} known today has such a name. Check the spelling.`, 'yellow');
+    else await compareWithCalls(api, kind, name);
     line(`To lift it: isthmus unblock ${kind} ${shellWord(name)}`, 'dim');
   });
+}
+
+/** On a data folder no server is loaded, since that would keep the block waiting. But the ledger has their names. */
+async function compareWithCalls(api: Api, kind: 'tool' | 'server', name: string): Promise<void> {
+  const { tools } = await api.get<ToolCounts>('/admin/tool-counts');
+  const called = [...new Set(tools.flatMap((each) => each[kind] ?? []))];
+  const covered = called.filter(globMatcher([name]));
+  if (covered.length > 0) return line(`It covers ${count(covered.length, kind)} called in the last day.`);
+  const meant = called.find(globMatcher([`*__${name}`])) ?? closest(name, called);
+  const advice = meant ? `Did you mean ${meant}?` : 'Check the spelling.';
+  line(`No ${kind} of that name was called in the last day. ${advice}`, 'yellow');
 }
 
 async function unblock(kind: Kind, name: string, flags: Flags): Promise<void> {

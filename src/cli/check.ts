@@ -56,7 +56,7 @@ async function check(command: string[], { json, strict, offline, ...flags }: Fla
   show({ json }, { ok, file: settings.file ?? null, warnings, servers }, () => {
     if (servers.length === 0) line(`The settings are valid, and list ${count(settings.servers.size, 'server')}.`);
     else printServers(servers);
-    if (servers.length > 0) {
+    if (servers.length > 0 && errorCount === 0) {
       line();
       line(UNCHECKED_NOTE, 'dim');
     }

@@ -64,7 +64,11 @@ function printReport(report: Migration, all = false): void {
     heading(`Tool calls since ${time(since)}`);
     table(
       ['CLIENT REVISION', 'SERVER REVISION', 'CALLS'],
-      matrix.map(({ clientRevision, upstreamRevision, calls }) => [clientRevision, upstreamRevision, calls]),
+      matrix.map(({ clientRevision, upstreamRevision, calls }) => [
+        clientRevision,
+        upstreamRevision === 'none' ? '(not sent)' : upstreamRevision,
+        calls,
+      ]),
     );
   }
 

@@ -100,7 +100,7 @@ function printAnswer({
   fields({
     Verdict: mode === 'observe' && action !== 'allow' ? `${action}, but observe mode lets it through` : action,
     Note: note,
-    Tool: server === null ? `${tool} (no server lists it, so it has no annotations)` : tool,
+    Tool: server === null ? `${tool} (no server of this workspace lists it)` : tool,
     Blocked: blocked,
     Agent: agent,
     Workspace: workspace,

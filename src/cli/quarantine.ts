@@ -23,21 +23,26 @@ export function diff(id: string, flags: ReleaseFlags & { since?: string }): Prom
   return withApi(flags, { servers: [id] }, async (api) => {
     const query = flags.since === undefined ? '' : `?${new URLSearchParams({ since: flags.since })}`;
     const found = await api.get<ServerDiff>(`${serverPath(id, flags)}/diff${query}`);
-    const server = flags.json || needsApproval(found) ? undefined : await api.get<Server>(serverPath(id));
+    const server = flags.json ? undefined : await api.get<Server>(serverPath(id));
     show(flags, found, () => {
       printDiff(found);
-      if (!needsApproval(found)) return printLastRead(id, flags, (flags.next ? server?.next : server)?.syncedAt);
-      heading('To approve exactly this:');
-      line(`  isthmus servers approve ${shellWord(id)}${flags.next ? ' --next' : ''} --digest ${found.digest}`);
+      printNextStep(id, flags, found, flags.next ? server?.next : server);
     });
     await remember(noteOf(api, id, flags), found);
   });
 }
 
-/** A server that nobody calls is not read again, so it may have changed since. */
-function printLastRead(id: string, { next }: ReleaseFlags, syncedAt: string | undefined): void {
-  const sync = `isthmus servers sync ${shellWord(id)}${next ? ' --next' : ''}`;
-  if (syncedAt) line(`It was last read at ${time(syncedAt)}. To read it now: ${sync}`, 'dim');
+function printNextStep(id: string, { next }: ReleaseFlags, found: ServerDiff, release?: Server['next'] | Server): void {
+  const target = `${shellWord(id)}${next ? ' --next' : ''}`;
+  const { syncedAt, health, problems = [] } = release ?? {};
+  if (next && !syncedAt && health === 'down') line('It can be approved once it can be read.');
+  else if (needsApproval(found)) {
+    heading('To approve exactly this:');
+    line(`  isthmus servers approve ${target} --digest ${found.digest}`);
+  } else if (syncedAt) {
+    // A server that nobody calls is not read again, so it may have changed since.
+    line(`It was last read at ${time(syncedAt)}. To read it now: isthmus servers sync ${target}`, 'dim');
+  } else line(`It has not been read, so it may have changed. ${problems[0] ?? ''}`, 'yellow');
 }
 
 export function approve(id: string, flags: ReleaseFlags & { digest?: string }): Promise<void> {

@@ -81,7 +81,7 @@ function printReport({ since, total, sees, used, tools, servers, toolsets, warni
   line(`In all: ${sizeOf(total)}, and ${count(total.calls, 'call')} since ${time(since)}.`);
   if (sees) {
     const rest = sees.discovery === 'search' ? ', and searches for the rest' : '';
-    line(`${sees.agent} is listed ${sizeOf(sees)}${rest}.`);
+    line(`The list of ${sees.agent} has ${sizeOf(sees)}${rest}.`);
   }
   for (const warning of warnings) line(warning, 'yellow');
   if (!used) return;

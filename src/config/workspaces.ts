@@ -19,7 +19,12 @@ type Servers = { id: string; disabled: boolean }[];
 export function resolveWorkspaces(top: Document, servers: Servers, source: Source): Map<string, WorkspaceSettings> {
   checkExtensions(top.extensions, ['extensions'], source);
   const entries = Object.entries({ default: {}, ...top.workspaces });
-  return new Map(entries.map(([name, own]) => [name, workspaceOf(name, own, top, servers, source)]));
+  const workspaces = entries.map(([name, own]) => workspaceOf(name, own, top, servers, source));
+  const used = new Set(workspaces.flatMap((workspace) => workspace.servers));
+  for (const { id } of servers.filter((server) => !server.disabled && !used.has(server.id))) {
+    source.warn(['workspaces'], `has no workspace with the server ${id}, so no agent can use it. Add it to one.`);
+  }
+  return new Map(workspaces.map((workspace) => [workspace.name, workspace]));
 }
 
 function workspaceOf(

@@ -16,7 +16,7 @@ export async function openStore(settings: StoreSettings, log: Logger): Promise<S
   if (settings.database && !settings.secret) {
     throw new ConfigError(
       'PostgreSQL needs ISTHMUS_SECRET, the same on every replica, since each must verify what the others sign. ' +
-        'Make one with: openssl rand -base64 32',
+        'Use the one that this database was written with. For a new database, make one with: openssl rand -base64 32',
     );
   }
   const database = settings.database

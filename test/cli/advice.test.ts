@@ -1,9 +1,11 @@
 // What commands say to someone who makes a newcomer's slips, or who has none of the gateway's variables.
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { rawClient } from '../support/clients.js';
-import { openFixture, openGateway } from '../support/in-process.js';
+import { OPERATOR_KEY, openFixture, openGateway } from '../support/in-process.js';
 import { useHome } from './harness.js';
 
 const home = useHome();
@@ -33,6 +35,25 @@ describe("in a shell without the gateway's variables", () => {
     expect(await local('block', 'agent', 'ci')).toMatchObject({ code: 0 });
     expect((await local('blocks')).stdout).toMatch(/^agent +ci +\(all\) +\S+ +\(no end\)/m);
     expect(await local('unblock', 'agent', 'ci')).toMatchObject({ code: 0 });
+  });
+
+  it.each([
+    ['tool', 'echo', 'No tool of that name was called in the last day. Did you mean crm__echo?'],
+    ['tool', 'crm__e*', 'It covers 1 tool called in the last day.'],
+    ['server', 'crn', 'No server of that name was called in the last day.'],
+    ['agent', 'cii', 'No agent known today has such a name.'],
+  ])('says what a block of the %s %s covers', async (kind, name, text) => {
+    await rawClient(gateway.mcp, { key: env.CI_KEY }).call('crm__echo', { message: 'Hi' });
+    expect((await local('block', kind, name)).stdout).toContain(text);
+    await local('unblock', kind, name);
+  });
+
+  it("does not pass this shell's view of a server for the gateway's", async () => {
+    const mcpServers = { crm: { url: fixture.url, headers: { Authorization: '${CRM_TOKEN}' } } };
+    const file = home.write('token.json', { ...settings, mcpServers });
+    const { stdout, stderr } = await local('servers', 'diff', 'crm', '--config', file);
+    expect(stderr).toContain('To see them as the running gateway does, pass --url.');
+    expect(stdout).toMatch(/It has not been read.*CRM_TOKEN/);
   });
 
   it('still needs the keys to check a token, and does not advise a default for one', async () => {
@@ -122,6 +143,30 @@ it('counts the rows of an export, and holds it to a head that was kept', async (
     stdout: expect.stringContaining('is not in this export'),
   });
   expect((await verify('nowhere')).stderr).toContain('nowhere does not exist');
+});
+
+it('says why a candidate at another origin was refused, and offers no approval', async () => {
+  const guarded = createServer((_, response) => response.writeHead(401).end()).listen(0, '127.0.0.1');
+  await once(guarded, 'listening');
+  const next = { url: `http://127.0.0.1:${guarded.address().port}/mcp`, oauth: false };
+  const other = await openGateway({ mcpServers: { crm: { url: fixture.url, headers: { 'X-Key': 'k' }, next } } });
+  onTestFinished(() => other.stop().then(() => void guarded.close()));
+  const { stdout } = await home.run(['servers', 'diff', 'crm', '--next', '--url', other.url, '--token', OPERATOR_KEY]);
+  expect(stdout).toContain('inherits no headers');
+  expect(stdout).not.toContain('To approve');
+});
+
+it('warns of a rule only if it matches in none of its workspaces, and of a server in none', async () => {
+  const [crm, bank, spare] = Array(3).fill({ url: fixture.url });
+  const file = home.write('teams.json', {
+    mcpServers: { crm, bank, spare },
+    policy: { rules: ['bank__echo', 'bnak__echo'].map((tool) => ({ name: tool, tool, action: 'deny' })) },
+    workspaces: { default: { servers: ['crm'] }, finance: { servers: ['bank'] } },
+  });
+  expect((await home.json(['check', '--config', file])).warnings).toEqual([
+    expect.stringContaining('no workspace with the server spare'),
+    expect.stringContaining('Rule bnak__echo matches no listed tool.'),
+  ]);
 });
 
 it('does not ask for the --config that was just given', async () => {

@@ -105,7 +105,7 @@ test('tools search shows what the model gets, also before any gateway has run', 
 test('tools list offers what an agent used as a toolset, which works as pasted', async () => {
   const { stdout } = await runCommand(['tools', 'list', '--agent', 'ci', '--data-dir', gateway.dataDir]);
   expect(stdout).toMatch(/^crm__erase +\d+ +1 +1 +hidden$/m);
-  expect(stdout).toContain('ci is listed 4 tools');
+  expect(stdout).toContain('The list of ci has 4 tools');
   expect(await gateway.reload({ ...settings, ...parse(stdout.slice(stdout.indexOf('\ntoolsets:'))) })).toBe(true);
   const { tools } = (await raw('ci', '/toolsets/used-by-ci').send('tools/list')).result;
   expect(tools.map(({ name }) => name)).toEqual(['crm__find', expect.stringContaining('pay'), 'vault__unseal']);

@@ -9,8 +9,14 @@ import { localOperatorId } from './operator.js';
 import { openServices, openTrial, withStoredAgent } from './services.js';
 import { localSettings } from './settings.js';
 
+const OWN_COPIES =
+  "This command starts its own copies of the servers, with this shell's variables, and cannot start them all. " +
+  'To see them as the running gateway does, pass --url.';
+
 export async function connectLocally(flags: OperatorFlags, needs: Needs): Promise<Connection> {
   const settings = localSettings(flags, needs);
+  const hasBadEntry = [...settings.servers.values()].some(({ problem }) => problem);
+  if (hasBadEntry && !needs.trial) console.error(OWN_COPIES);
   const isTrial = needs.trial === 'without a store' ? !hasStore(settings) : needs.trial;
   const { services, close } = await (isTrial
     ? openTrial(await withStoredAgent(settings, needs.agent))

@@ -4,6 +4,7 @@ import type { Catalog, Tool } from '../../catalog/catalog.js';
 import type { RuleSettings, ServerSettings, Settings, WorkspaceSettings } from '../../config/settings.js';
 import { asObject } from '../../protocol/json.js';
 import { globMatcher } from '../../util/glob.js';
+import { groupBy } from '../../util/group-by.js';
 import { coverageOf, mayStartWith, withServerFirst } from './coverage.js';
 import { nonBooleanType, soleArgument } from './result-type.js';
 
@@ -13,18 +14,19 @@ type Reach = { servers: ServerSettings[]; tools?: Pick<Tool, 'canonical' | 'defi
 /** With the catalog, also what only the servers' lists can show. */
 export function ruleWarnings(settings: Settings, catalog?: Catalog): string[] {
   const workspaces = [...settings.workspaces.values()];
-  const reaches = workspaces.map((workspace) => reachOf(workspace, settings, catalog));
-  const everywhere: Reach = {
-    servers: reaches.flatMap(({ servers }) => servers),
-    tools: catalog && reaches.flatMap(({ tools = [] }) => tools),
-  };
-  const warnings = workspaces.flatMap(({ name, policy }, index) =>
-    policy.rules.flatMap((rule) =>
-      rule.global || workspaces.length === 1
-        ? [...warningsOf(rule, everywhere, '')]
-        : [...warningsOf(rule, reaches[index] as Reach, ` in the workspace ${name}`)],
-    ),
-  );
+  const reaches = new Map(workspaces.map((workspace) => [workspace, reachOf(workspace, settings, catalog)]));
+  // A rule that several workspaces inherit is of use if it matches in any of them.
+  const held = workspaces.flatMap((workspace) => workspace.policy.rules.map((rule) => ({ rule, workspace })));
+  const warnings = [...groupBy(held, ({ rule }) => JSON.stringify(rule)).values()].flatMap((holders) => {
+    const [{ rule, workspace }] = holders as [(typeof held)[number]];
+    const own = holders.flatMap((holder) => reaches.get(holder.workspace) ?? []);
+    const reach = {
+      servers: own.flatMap(({ servers }) => servers),
+      tools: catalog && own.flatMap(({ tools = [] }) => tools),
+    };
+    const isOfOne = holders.length === 1 && workspaces.length > 1;
+    return [...warningsOf(rule, reach, isOfOne ? ` in the workspace ${workspace.name}` : '')];
+  });
   return [...new Set(warnings)];
 }
 

@@ -12,8 +12,9 @@ export function checkRevision({ caller, method }: CallContext, { usage }: StageS
   const change = isModern(minRevision)
     ? 'drop initialize, and send the revision in _meta and in'
     : 'name that revision in initialize and in';
-  const assumed = client.revisionSource === 'none' ? ', as which this request is served,' : '';
-  const message = `MCP ${revision}${assumed} is retired for this agent. Move the client to ${minRevision} or later: ${change} the MCP-Protocol-Version header.`;
+  const assumed =
+    client.revisionSource === 'none' ? `This request names no revision, so it counts as ${revision}. ` : '';
+  const message = `${assumed}MCP ${revision} is retired for this agent. Move the client to ${minRevision} or later: ${change} the MCP-Protocol-Version header.`;
   const authorized = agent.workspace.mode === 'observe';
   usage.note(caller, { event: 'MCP_REVISION_RETIRED', feature: revision, method, authorized, reasoning: message });
   if (authorized) return undefined;

@@ -58,7 +58,7 @@ export class Connector {
           return client;
         } catch (error) {
           client.end().catch(ignore);
-          const reason = messageOf(error) || String((error as NodeJS.ErrnoException).code);
+          const reason = reasonOf(error);
           const isExpected = host.length > 1 && reason.includes('does not support SSL');
           if (!isExpected) problems.add(this.hosts.length > 1 ? `${client.host}:${client.port}: ${reason}` : reason);
           // Trying a silent host with or without TLS would only double the wait.
@@ -96,6 +96,12 @@ export class Connector {
     };
     return { ...way, ...this.common, stream };
   }
+}
+
+function reasonOf(error: unknown): string {
+  const message = messageOf(error) || String((error as NodeJS.ErrnoException).code);
+  // The driver words a missing password as a type error.
+  return /client password must be/.test(message) ? 'It needs a password. Put it in the URL, or in PGPASSWORD' : message;
 }
 
 /** For a client that is about to connect. */

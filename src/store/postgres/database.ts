@@ -59,7 +59,7 @@ export class PostgresDatabase implements Database {
     } catch (error) {
       await database?.close();
       // Without its cause, which may hold the URL and so the password.
-      throw new Error(`Cannot open the PostgreSQL database that the "database" setting names. ${messageOf(error)}`);
+      throw new Error(`Cannot open the PostgreSQL database. ${messageOf(error)}`);
     }
   }
 
