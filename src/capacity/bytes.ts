@@ -6,7 +6,7 @@
 // answers while it holds few whole ones. So an agent can pass its share, and that excess is not held against the others.
 import { getHeapStatistics } from 'node:v8';
 import type { LiveSettings } from '../config/settings.js';
-import { GatewayError } from '../protocol/errors.js';
+import { GatewayError, RETRY_SOON } from '../protocol/errors.js';
 import { LARGE_BYTES } from '../protocol/outline.js';
 
 const MOST_BY_DEFAULT = 2 ** 30;
@@ -211,5 +211,5 @@ export class ByteHold {
 
 function overloaded(holder: string, limit: number, setting: string): GatewayError {
   const message = `${holder} has as many bytes in flight as limits.${setting} allows (${limit}). Read the answers that wait, and try again in a second.`;
-  return new GatewayError('overloaded', message, { headers: { 'retry-after': '1' }, unsent: true });
+  return new GatewayError('overloaded', message, { headers: RETRY_SOON, unsent: true });
 }

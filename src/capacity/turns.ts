@@ -2,7 +2,7 @@
 //
 // A call needs several turns of the loop, and a turn lasts as long as all the work that is ready. So each agent may
 // begin only a few requests in a turn. A busy agent's others wait, turns stay short, and a quiet agent is soon done.
-import { GatewayError } from '../protocol/errors.js';
+import { GatewayError, RETRY_SOON } from '../protocol/errors.js';
 import { FairQueue } from '../util/fair-queue.js';
 
 /** Requests that an agent may begin in one turn. Alone it may have more, since larger groups of rows commit faster. */
@@ -27,7 +27,7 @@ export class Turns {
     if (this.begin(agent)) return undefined;
     if (this.waiting.sizeOf(agent) < MAX_WAITING) return new Promise((go) => this.waiting.push(agent, go));
     const message = `This agent has ${MAX_WAITING} requests waiting. Try again in a second.`;
-    throw new GatewayError('overloaded', message, { headers: { 'retry-after': '1' }, unsent: true });
+    throw new GatewayError('overloaded', message, { headers: RETRY_SOON, unsent: true });
   }
 
   private readonly begin = (agent: string): boolean => {

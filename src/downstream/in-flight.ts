@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { LiveSettings } from '../config/settings.js';
 import type { CallContext } from '../governance/context.js';
 import { activityOf, type Objection } from '../governance/interruptions.js';
-import { GatewayError } from '../protocol/errors.js';
+import { GatewayError, RETRY_SOON } from '../protocol/errors.js';
 import { stringifyJson } from '../protocol/json.js';
 import type { RequestId } from '../protocol/messages.js';
 import type { Clock } from '../util/clock.js';
@@ -17,7 +17,7 @@ export interface InFlightRequest {
 }
 
 const RECHECK_INTERVAL = 5_000;
-const RETRY_SOON = { headers: { 'retry-after': '1' }, unsent: true };
+const UNSENT = { headers: RETRY_SOON, unsent: true };
 
 export class InFlightRequests {
   draining = false;
@@ -41,7 +41,7 @@ export class InFlightRequests {
     const { limits } = this.settings.current;
     const own = this.perAgent[kind].get(agent) ?? 0;
     const ownLimit = kind === 'calls' ? 'callsPerAgent' : 'streamsPerAgent';
-    if (this.draining) throw new GatewayError('overloaded', 'The gateway is shutting down. Try again.', RETRY_SOON);
+    if (this.draining) throw new GatewayError('overloaded', 'The gateway is shutting down. Try again.', UNSENT);
     if (own >= limits[ownLimit]) throw overloaded(`This agent has ${own} ${kind} open (limits.${ownLimit}).`);
     if (this.all[kind].size >= limits[kind])
       throw overloaded(`The gateway has ${limits[kind]} ${kind} open (limits.${kind}).`);
@@ -115,5 +115,5 @@ export class InFlightRequests {
 }
 
 function overloaded(cause: string): GatewayError {
-  return new GatewayError('overloaded', `${cause} Try again in a second.`, RETRY_SOON);
+  return new GatewayError('overloaded', `${cause} Try again in a second.`, UNSENT);
 }

@@ -1,6 +1,6 @@
 // The life of one round of a call: request stages, commit, the server, and one exit that records how it ended.
 import type { Outcome } from '../protocol/call.js';
-import { asGatewayError, GatewayError } from '../protocol/errors.js';
+import { asGatewayError, GatewayError, RETRY_SOON } from '../protocol/errors.js';
 import type { JsonObject, RawJson } from '../protocol/json.js';
 import { appendRefusal } from './content/storage.js';
 import type { CallContext } from './context.js';
@@ -14,7 +14,7 @@ const CONTENDED: Refusal = {
   verdict: 'limited',
   code: 'overloaded',
   message: 'Too many identical calls compete with this one. Call again.',
-  headers: { 'retry-after': '1' },
+  headers: RETRY_SOON,
 };
 
 /** `send` runs only once the verdict's row is durable, and this settles only once the ending's row is. */

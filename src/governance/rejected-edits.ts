@@ -1,5 +1,6 @@
 // Edits of the settings that a gateway could not put in force. They are kept in the store, since a console's request
 // may reach any replica, and each replica reads a file of its own.
+import { DAY } from '../util/clock.js';
 import type { GovernanceServices } from './services.js';
 
 /** `since` is when the first edit was rejected, and `problem` what is wrong with the latest. */
@@ -9,7 +10,6 @@ const UPSERT = `INSERT INTO rejected_edits (replica, since, problem) VALUES (?, 
   ON CONFLICT (replica) DO UPDATE SET since = excluded.since, problem = excluded.problem`;
 const DELETE = 'DELETE FROM rejected_edits WHERE replica = ?';
 const MAX_PROBLEM = 2000;
-const DAY = 86_400_000;
 
 export class RejectedEdits {
   private own: RejectedEdit | undefined;

@@ -5,12 +5,10 @@ import type { Ledger } from '../ledger/ledger.js';
 import { isModern } from '../protocol/revisions.js';
 import type { Database, SqlValue } from '../store/store.js';
 import type { Logger } from '../telemetry/telemetry.js';
+import { DAY, HOUR, MINUTE } from '../util/clock.js';
 import type { Caller } from './caller.js';
 import type { Contract } from './selection.js';
 
-const MINUTE = 60_000;
-const HOUR = 60 * MINUTE;
-const DAY = 24 * HOUR;
 const FLUSH_INTERVAL = 2_000;
 const SPANS = [
   { span: 'minute', length: MINUTE, kept: 2 * DAY },

@@ -5,7 +5,7 @@
 // Each has a channel: the thread sends a value only when asked for one, and drops the job when the channel closes.
 import { once } from 'node:events';
 import { MessageChannel } from 'node:worker_threads';
-import { GatewayError } from '../protocol/errors.js';
+import { GatewayError, RETRY_SOON } from '../protocol/errors.js';
 import type { Store } from '../store/store.js';
 import type { Logger } from '../telemetry/telemetry.js';
 import { WorkerPool } from '../util/workers.js';
@@ -53,7 +53,7 @@ export class Reader {
   async *values<Value>(job: Job, signal?: AbortSignal): AsyncGenerator<Value> {
     if (this.jobs.size >= MAX_JOBS) {
       const message = `${MAX_JOBS} searches and exports of the ledger are under way. Try again when some have ended.`;
-      throw new GatewayError('overloaded', message, { headers: { 'retry-after': '1' } });
+      throw new GatewayError('overloaded', message, { headers: RETRY_SOON });
     }
     const running = new AbortController();
     const cancel = (): void => running.abort(new GatewayError('cancelled', 'The read of the ledger was cancelled.'));

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import type { Services } from '../gateway/services.js';
 import type { Operator } from '../governance/identity/identity.js';
 import type { AuditFilter, Ledger } from '../ledger/ledger.js';
-import { GatewayError } from '../protocol/errors.js';
+import { GatewayError, RETRY_SOON } from '../protocol/errors.js';
 import { type Asker, askerOf, operatorOf, workspacesOf } from './access.js';
 import { withAgentId } from './agents/people.js';
 import type { AuditCount, LedgerArchived, LedgerHead, LedgerVerification } from './api.js';
@@ -49,7 +49,7 @@ export function registerAudit(app: FastifyInstance, services: Services): void {
     const own = searching.get(id) ?? 0;
     if (own >= MAX_SEARCHES_PER_AGENT) {
       const message = `This agent has ${own} searches of the ledger under way. Try again when one has ended.`;
-      throw new GatewayError('overloaded', message, { headers: { 'retry-after': '1' } });
+      throw new GatewayError('overloaded', message, { headers: RETRY_SOON });
     }
     searching.set(id, own + 1);
     return answer().finally(() => {

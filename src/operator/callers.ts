@@ -1,11 +1,13 @@
 // Names the agents that a diff's breaking changes would affect.
+
 import { z } from 'zod';
 import type { PinChange, ServerDiff } from '../catalog/catalog.js';
 import { canonicalName } from '../catalog/views/names.js';
 import type { Services } from '../gateway/services.js';
 import type { Operator } from '../governance/identity/identity.js';
+import { DAY } from '../util/clock.js';
 import { workspacesOf } from './access.js';
-import { DAY, read, since, timeText } from './input.js';
+import { read, since, timeText } from './input.js';
 
 /** Not strict, since this route has always ignored its query. */
 export const QUERY = z.object({ since, callers: z.stringbool() }).partial();

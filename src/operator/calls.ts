@@ -1,13 +1,15 @@
 // Calls over HTTP: the search for them, the trace of one, and their counts by tool.
+
 import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import type { Services } from '../gateway/services.js';
+import { DAY } from '../util/clock.js';
 import { operatorOf, workspacesOf } from './access.js';
 import { withAgentId } from './agents/people.js';
 import type { CallPage, CallTrace, ToolCounts } from './api.js';
 import { CSV_TYPE, csvOfCalls } from './csv.js';
 import { criteriaOf, DEFAULT_PAGE, FILTERS, FORMAT } from './filters.js';
-import { DAY, read, since, timeText } from './input.js';
+import { read, since, timeText } from './input.js';
 import { type ById, whileConnected } from './routes.js';
 import { Traces } from './traces.js';
 

@@ -1,12 +1,10 @@
 // Reads queries and bodies. An unknown member is refused, since a misspelt filter would otherwise match everything.
+
 import { z } from 'zod';
 import { duration } from '../config/units.js';
 import { GatewayError } from '../protocol/errors.js';
+import { DAY, HOUR, MINUTE } from '../util/clock.js';
 import { printable } from '../util/printable.js';
-
-export const MINUTE = 60_000;
-export const HOUR = 60 * MINUTE;
-export const DAY = 24 * HOUR;
 
 const UNITS: Record<string, number> = { s: 1000, m: MINUTE, h: HOUR, d: DAY };
 const DATE = z.iso.date();

@@ -16,10 +16,11 @@ import { rulebookOf } from '../governance/rulebook.js';
 import { GatewayError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../protocol/json.js';
 import { MODERN, REVISIONS } from '../protocol/revisions.js';
+import { DAY } from '../util/clock.js';
 import { isOver, operatorOf, workspacesOf } from './access.js';
 import { withAgentId } from './agents/people.js';
 import type { PolicyAnswer, PolicyInForce, PolicyQuestion, WorkspacePolicy } from './api.js';
-import { DAY, read, since, text, timeText } from './input.js';
+import { read, since, text, timeText } from './input.js';
 import { jsonOf } from './routes.js';
 
 const name = text.max(1024);

@@ -1,10 +1,12 @@
 // Reviews with what a reviewer needs beside them. Clavenar's routes, in `pending.ts`, keep to their contract.
+
 import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import type { Services } from '../gateway/services.js';
 import type { Operator } from '../governance/identity/identity.js';
 import type { ReviewState } from '../governance/reviews/service.js';
 import { asString, type JsonObject, stringifyJson } from '../protocol/json.js';
+import { clipped } from '../util/summary.js';
 import { operatorOf } from './access.js';
 import type { ReviewDetail, ReviewQueue, ReviewSummary } from './api.js';
 import { pageSize, read, wholeNumber } from './input.js';
@@ -64,8 +66,4 @@ function previewOf(args: JsonObject): string {
   const members = Object.entries(args).slice(0, MAX_PREVIEW);
   const texts = members.map(([name, value]) => `${name}: ${clipped(stringifyJson(value), MAX_PREVIEWED_VALUE)}`);
   return clipped(texts.join(', '), MAX_PREVIEW);
-}
-
-function clipped(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
 }

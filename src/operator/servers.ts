@@ -8,12 +8,13 @@ import type { Services } from '../gateway/services.js';
 import type { Operator } from '../governance/identity/identity.js';
 import { GatewayError } from '../protocol/errors.js';
 import { memoryOf } from '../upstream/index.js';
+import { DAY } from '../util/clock.js';
 import { globMatcher } from '../util/glob.js';
 import { operatorOf, workspacesOf } from './access.js';
 import type { ApprovedServer, Comparison, Server, ServerDiff, ServerVersions } from './api.js';
 import { withCallers } from './callers.js';
 import { compare } from './comparison.js';
-import { DAY, read, since, text } from './input.js';
+import { read, since, text } from './input.js';
 import { type ById, jsonOf } from './routes.js';
 import { holdersOf, sightOf } from './sight.js';
 

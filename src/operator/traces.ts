@@ -1,4 +1,5 @@
 // A call's trace: its rows, why it failed, and what is kept of its content.
+
 import { LRUCache } from 'lru-cache';
 import { seesContent } from '../config/roles.js';
 import type { Services } from '../gateway/services.js';
@@ -9,9 +10,9 @@ import type { Entry } from '../ledger/ledger.js';
 import { STATUSES, statusOf } from '../ledger/status.js';
 import { GatewayError } from '../protocol/errors.js';
 import { asString } from '../protocol/json.js';
+import { MINUTE } from '../util/clock.js';
 import { workspacesOf } from './access.js';
 import type { CallTrace, Cause, TraceStep } from './api.js';
-import { MINUTE } from './input.js';
 
 const ROWS_AT_EACH_END = 250;
 /** An open trace is read again every few seconds. */

@@ -293,6 +293,9 @@ export interface ErrorDetails {
   cause?: unknown;
 }
 
+/** The headers of a refusal for load, which may pass within moments. */
+export const RETRY_SOON = Object.freeze({ 'retry-after': '1' });
+
 export class GatewayError extends Error {
   readonly data: JsonObject;
   readonly headers: Record<string, string>;

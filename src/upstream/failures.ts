@@ -1,6 +1,6 @@
 // The errors for a server's failures. No error's text comes from the server or its URL, since either may hold a secret.
 import type { ServerSettings } from '../config/settings.js';
-import { asGatewayError, type ErrorCode, GatewayError } from '../protocol/errors.js';
+import { asGatewayError, type ErrorCode, GatewayError, RETRY_SOON } from '../protocol/errors.js';
 import { asObject, type Json } from '../protocol/json.js';
 import { RPC, type RpcError } from '../protocol/messages.js';
 
@@ -97,5 +97,5 @@ export function revisionRefused(server: string, rpc: RpcError): RejectedRequest 
 
 export function noRoom(server: string, what: 'connection' | 'process', limit: string, most: number): GatewayError {
   const message = `Server "${server}" needs a ${what}, but all of limits.${limit} (${most}) are in use. Try again.`;
-  return new GatewayError('overloaded', message, { data: { server }, headers: { 'retry-after': '1' }, unsent: true });
+  return new GatewayError('overloaded', message, { data: { server }, headers: RETRY_SOON, unsent: true });
 }

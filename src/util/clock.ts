@@ -1,3 +1,7 @@
+export const MINUTE = 60_000;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
 /** The time that deadlines and periodic work follow. A test gives the gateway its own, and moves it on. */
 export interface Clock {
   /** Epoch milliseconds. */

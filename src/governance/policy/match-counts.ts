@@ -2,11 +2,10 @@
 import type { RuleSettings, WorkspaceSettings } from '../../config/settings.js';
 import { digestOfText } from '../../protocol/digest.js';
 import type { Database } from '../../store/store.js';
-import type { Clock } from '../../util/clock.js';
+import { type Clock, HOUR } from '../../util/clock.js';
 
 export type MatchCount = { matches: number; lastMatchedAt: number };
 
-const HOUR = 3_600_000;
 const KEPT = 90 * 24 * HOUR;
 const ADD = `INSERT INTO rule_matches (workspace, rule, hour, matches, last_at) VALUES (?, ?, ?, ?, ?)
   ON CONFLICT (workspace, rule, hour) DO UPDATE SET matches = rule_matches.matches + excluded.matches,

@@ -1,12 +1,14 @@
 // Where the fleet stands: who calls with which revision, and what is left to move.
+
 import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import type { Services } from '../../gateway/services.js';
+import { DAY, HOUR } from '../../util/clock.js';
 import { operatorOf, workspacesOf } from '../access.js';
 import { namesOfPeople } from '../agents/list.js';
 import { namesIn } from '../agents/names.js';
 import type { Migration, MigrationServer, PeopleNames, Traffic } from '../api.js';
-import { DAY, HOUR, read, since, text, timeText } from '../input.js';
+import { read, since, text, timeText } from '../input.js';
 import { daysToSunset, describeServer, serversOf } from '../servers.js';
 import { adviceOn, stageOf } from './advice.js';
 import { clientOf, usageOf, wouldBreak } from './clients.js';

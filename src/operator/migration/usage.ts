@@ -1,8 +1,10 @@
 // Reads the counts that src/governance/usage.ts keeps.
+
 import { CLIENT_SPANS, type RequestKind } from '../../governance/usage.js';
 import type { Database } from '../../store/store.js';
+import { HOUR, MINUTE } from '../../util/clock.js';
 import type { ClientName, RevisionPair, Traffic } from '../api.js';
-import { HOUR, MINUTE, timeText } from '../input.js';
+import { timeText } from '../input.js';
 
 /** One way in which one client has called. */
 export type UsageRow = ClientName & {

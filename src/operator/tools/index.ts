@@ -1,4 +1,5 @@
 // The tools as models meet them: what they cost, and what a search finds. Nothing is called or recorded.
+
 import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import { definitionFor, findTools } from '../../gateway/search.js';
@@ -10,9 +11,10 @@ import { toolsetWarnings } from '../../governance/toolsets.js';
 import { GatewayError } from '../../protocol/errors.js';
 import { MODERN } from '../../protocol/revisions.js';
 import { MOST_FOUND } from '../../search/index.js';
+import { DAY } from '../../util/clock.js';
 import { isOver, operatorOf, workspacesOf } from '../access.js';
 import type { FoundTools, ToolReport } from '../api.js';
-import { DAY, pageSize, read, since, text, timeText } from '../input.js';
+import { pageSize, read, since, text, timeText } from '../input.js';
 import { trialAgent } from '../policy.js';
 import { whileConnected } from '../routes.js';
 import { reportTools } from './report.js';

@@ -4,7 +4,7 @@
 // tool is never started twice. A state serves once, for its own agent and server, and expires after `limits.inputTtl`.
 import { randomUUID } from 'node:crypto';
 import type { Limits } from '../../config/settings.js';
-import { GatewayError } from '../../protocol/errors.js';
+import { GatewayError, RETRY_SOON } from '../../protocol/errors.js';
 import type { Clock } from '../../util/clock.js';
 import type { Round } from './call.js';
 import { STATE } from './outcomes.js';
@@ -54,5 +54,5 @@ export class Parking {
 
 function full(server: string, limit: string): GatewayError {
   const message = `Server "${server}" asked a question, but ${limit} calls already wait for answers. Answer those first.`;
-  return new GatewayError('overloaded', message, { data: { server }, headers: { 'retry-after': '1' } });
+  return new GatewayError('overloaded', message, { data: { server }, headers: RETRY_SOON });
 }
