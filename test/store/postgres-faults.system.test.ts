@@ -1,3 +1,7 @@
+import { randomUUID } from 'node:crypto';
+import { rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { newPostgresDatabase } from '../support/database.js';
@@ -7,6 +11,15 @@ import { event, postgresSite, times, unreliableLink } from './backends.js';
 const unavailable = { code: 'store_unavailable' };
 
 describe.skipIf(!postgresAvailable)(postgresTitle, () => {
+  test('a URL that lacks a password is refused with where to put one', async () => {
+    const rules = join(tmpdir(), `isthmus-${randomUUID()}.conf`);
+    writeFileSync(rules, 'host all all 127.0.0.1/32 scram-sha-256\n', { mode: 0o644 });
+    onTestFinished(() => rmSync(rules));
+    const cluster = await startPostgres(`hba_file=${rules}`);
+    onTestFinished(cluster.stop);
+    await expect(postgresSite(cluster.url).open()).rejects.toThrow('It needs a password. Put it in the URL');
+  });
+
   test('a restart refuses appends, reports a gap, and keeps the chain and the claims', async () => {
     const cluster = await startPostgres();
     onTestFinished(cluster.stop);
