@@ -27,7 +27,9 @@ const SYMPTOMS = {
   revisionist: ['invalid chain'],
   careless: ['large payload damaged', 'large payload of another call', 'refusals miscounted'],
 };
-/** The faults that bring those out. */
+/** These trials test the audit and not the gateway, so the short form has only enough to show that it can fail. */
+const SHORT_SABOTAGE = ['hasty', 'crossed'];
+/** The faults that bring those symptoms out. */
 const PROVOCATIONS = { careless: { 'large bursts': 1, floods: 1 } };
 const USUAL_PROVOCATIONS = { 'gateway kills': 2, 'streams cut': 2 };
 
@@ -75,8 +77,9 @@ const PARTS = {
   async broken() {
     console.log('Gateways broken on purpose');
     let caughtAll = true;
+    const usual = short ? SHORT_SABOTAGE : Object.keys(SYMPTOMS);
     for (const [name, symptoms] of Object.entries(SYMPTOMS)) {
-      if (sabotage !== undefined && name !== sabotage) continue;
+      if (!(sabotage === undefined ? usual : [sabotage]).includes(name)) continue;
       const env = { NODE_OPTIONS: `--import=${new URL(`sabotage.js?${name}`, import.meta.url)}` };
       const { breaches } = await runTrial({ seed, env, faults: PROVOCATIONS[name] ?? USUAL_PROVOCATIONS });
       for (const symptom of symptoms) {
