@@ -1,9 +1,8 @@
 // A gateway's services without its sockets.
 import { type Assembly, assemble } from '../../assemble.js';
-import { resolveAgent } from '../../config/identities.js';
 import { createLiveSettings } from '../../config/index.js';
 import type { Settings } from '../../config/settings.js';
-import { entryOf, readAgent } from '../../governance/identity/stored-agents.js';
+import { readAgent, resolveStored } from '../../governance/identity/stored-agents.js';
 import { openStore } from '../../store/index.js';
 import { SealedLogins } from '../../store/logins.js';
 import { createLogger } from '../../telemetry/index.js';
@@ -45,8 +44,7 @@ export async function withStoredAgent(settings: Settings, name: string | undefin
   const store = await openStore(settings, log).catch(() => undefined);
   const row = store && (await readAgent(store, name).finally(() => store.close()));
   if (!row) return settings;
-  const agent = resolveAgent(name, { ...entryOf(row), workspace: row.workspace }, settings);
-  return { ...settings, agents: new Map(settings.agents).set(name, agent) };
+  return { ...settings, agents: new Map(settings.agents).set(name, resolveStored(row, settings)) };
 }
 
 /** The real store is opened only if a server turns out to need a login. A trial is too short to follow its changes. */

@@ -1,12 +1,11 @@
 // The agents and operators of the file and the store at one moment, by everything that can prove them.
 import { hash } from 'node:crypto';
 import { isOpenToAll } from '../../config/addresses.js';
-import { resolveAgent } from '../../config/identities.js';
 import type { AgentSettings, Settings, WorkspaceSettings } from '../../config/settings.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { Agent, Departure, Member, Operator } from './identity.js';
 import type { Holder } from './known-keys.js';
-import { type AgentRow, entryOf, type Snapshot } from './stored-agents.js';
+import { type AgentRow, entryOf, resolveStored, type Snapshot } from './stored-agents.js';
 
 export const ANONYMOUS = 'anonymous';
 
@@ -97,7 +96,7 @@ export class Directory {
     const oldKeyExpiresAt = row.old_key_expires_at ?? 0;
     const keyHashes = oldKeyHash !== null && !this.hasPassed(oldKeyExpiresAt) ? [keyHash, oldKeyHash] : [keyHash];
     try {
-      const agent = resolveAgent(name, { ...entryOf(row), workspace }, this.settings);
+      const agent = resolveStored(row, this.settings);
       this.add({ ...agent, keyHashes, expiresAt: expiresAt ?? undefined }, row);
     } catch (error) {
       // The file has changed under it: its workspace is gone, say. That harms no other agent.

@@ -3,7 +3,8 @@
 // Each process keeps a copy, so that no request waits for the store. A change commits with its ledger row and a new
 // version number, and is then announced. Each process also reads that number every second, in case it missed the word.
 // A revoked agent keeps its row, which is what keeps the gateway closed to anonymous callers.
-import type { Settings } from '../../config/settings.js';
+import { resolveAgent } from '../../config/identities.js';
+import type { AgentSettings, Settings } from '../../config/settings.js';
 import { Source } from '../../config/source.js';
 import type { Ledger, LedgerEvent } from '../../ledger/ledger.js';
 import type { Statement, Store } from '../../store/store.js';
@@ -38,6 +39,11 @@ export type StoredEntry = { groups: string[]; toolset?: string; operator?: strin
 
 export function entryOf({ entry }: AgentRow): StoredEntry {
   return JSON.parse(entry);
+}
+
+/** Its settings under the file in force, but for its keys. Throws if its workspace or toolset is gone. */
+export function resolveStored(row: AgentRow, settings: Settings): AgentSettings {
+  return resolveAgent(row.name, { ...entryOf(row), workspace: row.workspace }, settings);
 }
 
 /** Undefined if it was never added, or is revoked. */
