@@ -130,7 +130,8 @@ test('the migration report names the client and its User-Agent, and asks no move
 });
 
 test('from the sunset it is refused', async () => {
-  onTestFinished(() => gateway.reload(settings));
+  // The other replica watches the same file, and may have read the sunset too.
+  onTestFinished(() => gateway.reload(settings).then(() => other.reload()));
   await gateway.reload({ ...settings, sseSunset: '2020-01-01' });
   const answer = await rawClient(`${gateway.url}/sse`, { key: 'key-ann' }).post(undefined, { method: 'GET' });
   expect([answer.status, codeOf(answer)]).toEqual([410, 'mcp_transport_sunset']);
